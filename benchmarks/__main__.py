@@ -6,6 +6,7 @@ import os
 import platform
 from pathlib import Path
 
+from benchmarks.everything.inputs import SIZES
 from benchmarks.measure import Run
 from gpupairs.backend import open_device
 
@@ -19,6 +20,8 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--no-peers", action="store_true", help="time gpupairs alone, and install nothing")
     parser.add_argument("--no-scale", action="store_true", help="skip the largest tables, which take minutes")
+    parser.add_argument("--only", default="", metavar="REGEX", help="the rows of the suite 'everything' to run")
+    parser.add_argument("--size", action="append", default=[], choices=SIZES, help="its sizes (default: all)")
     args = parser.parse_args()
     if args.data is None:
         parser.error("pass --data FOLDER or set GPUPAIRS_DATA; docs/benchmarks.md lists the files")
@@ -27,7 +30,7 @@ def main() -> None:
 
     with open_device(args.device) as device:
         print(f"{device.describe()}, {platform.machine()}, Python {platform.python_version()}")
-    run = Run(args.data, device.name, peers=not args.no_peers, scale=not args.no_scale)
+    run = Run(args.data, device.name, peers=not args.no_peers, scale=not args.no_scale, only=args.only, sizes=args.size)
     for suite in args.suites or SUITES:
         importlib.import_module(f"benchmarks.{suite}").main(run)
     raise SystemExit(f"\n{run.missed} targets missed" if run.missed else 0)

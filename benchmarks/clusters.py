@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import gpupairs as gp
-from benchmarks.measure import Run, print_table, seconds, timed
+from benchmarks.measure import Run, once, print_table, seconds, timed
 from gpupairs.backend import open_device
 from gpupairs.selection.clustering.methods import optics
 
@@ -38,7 +38,6 @@ def beside_peers(run: Run, prices: pd.DataFrame) -> Iterator[list[str]]:
     from threadpoolctl import threadpool_limits
 
     clean = gp.clean_prices(prices).prices.sort_index(axis=1)
-    once = partial(timed, budget=1e-9, warm_up=False)
     reducing, points = once(lambda: PCA(10, svd_solver="full").fit(scale(clean.pct_change()[1:])).components_.T.copy())
     clustering, labels = once(lambda: OPTICS(min_samples=4, xi=0.1).fit_predict(points))
     with open_device(run.device) as device:

@@ -1,12 +1,13 @@
 """Timing, peak memory, targets and tables."""
 
 import json
+import re
 import statistics
 import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -47,22 +48,30 @@ class Run:
     device: str
     peers: bool
     scale: bool = True
+    only: str = ""
+    sizes: Collection[str] = ()
     missed: int = 0
 
     @property
     def on_gpu(self) -> bool:
         return self.device != "cpu"
 
+    def wants(self, row: str) -> bool:
+        return bool(re.search(self.only, row))
+
+    def wants_size(self, size: str) -> bool:
+        return size in self.sizes or not self.sizes
+
     def target(self, goal: str, met: bool) -> str:
         """The cell for a target, which is counted if it is missed."""
         self.missed += not met
         return goal if met else f"{goal}: MISSED"
 
-    def ratio(self, ours: float, peer: float, goal: float) -> list[str]:
+    def ratio(self, ours: float, peer: float, goal: float, noise: float = 0) -> list[str]:
         """The cells for our time, the peer's, their ratio and its target."""
         ratio = peer / ours
         spelled = f"{ratio:.1f}x" if ratio < 20 else f"{float(f'{ratio:.3g}'):,.0f}x"
-        return [seconds(ours), seconds(peer), spelled, self.target(f"{goal:,g}x", ratio >= goal)]
+        return [seconds(ours), seconds(peer), spelled, self.target(f"{goal:,g}x", ratio >= goal * (1 - noise))]
 
     def fresh(self, prices: str, call: str) -> Fresh:
         """Run `call` on the table that the expression `prices` makes. Peak memory is read on Linux only."""
@@ -76,14 +85,19 @@ class Run:
 
 
 def timed(call: Callable[[], Any], *, budget: float = 2.0, warm_up: bool = True) -> tuple[float, Any]:
-    """The median seconds of as many calls as fit in the budget, from 1 to 15, and the call's result."""
+    """The median seconds of as many calls as fit in the budget, from 1 to 200, and the call's result."""
     result = call() if warm_up else None
     times: list[float] = []
-    while sum(times) < budget and len(times) < 15:
+    while sum(times) < budget and len(times) < 200:
         began = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - began)
     return statistics.median(times), result
+
+
+def once(call: Callable[[], Any]) -> tuple[float, Any]:
+    """The seconds and the result of a single call."""
+    return timed(call, budget=1e-9, warm_up=False)
 
 
 def peak_memory() -> float:

@@ -9,7 +9,7 @@ from functools import partial
 
 import gpupairs as gp
 from benchmarks.environments import run_peer
-from benchmarks.measure import Run, print_table, seconds, timed
+from benchmarks.measure import Run, once, print_table, seconds, timed
 
 GOALS = {"traditional": 300, "extended": 2_000, "geometric": 500, "extremal": 10_000}
 H100_GOALS = {"sp500_2019.csv": 0.03, "us_2015_2019.parquet": 0.5}
@@ -62,5 +62,5 @@ def command_line(run: Run) -> Iterator[list[str]]:
         command = [sys.executable, "-m", "gpupairs", "partners", run.data / "sp500_2019.csv", "--device", run.device]
         caches = {"NUMBA_CACHE_DIR": cache, "CUPY_CACHE_DIR": cache}
         call = partial(subprocess.run, command, env=os.environ | caches, check=True, capture_output=True)
-        yield ["the first, which compiles", seconds(timed(call, budget=1e-9, warm_up=False)[0])]
+        yield ["the first, which compiles", seconds(once(call)[0])]
         yield ["every later one", seconds(timed(call, warm_up=False)[0])]

@@ -13,9 +13,10 @@ from threadpoolctl import threadpool_limits
 
 import gpupairs as gp
 from benchmarks.environments import install, run_peer
-from benchmarks.measure import Run, print_table, seconds, timed
+from benchmarks.measure import Run, once, print_table, seconds, timed
 
 PAIRS, BARS = 1_000, 2_500
+DRIFT, NOISE = np.eye(2) * 1e-4 / (1 - 1e-4), 1e-3
 MANY = "gp.backtest(prices, gp.rank_pairs(prices[:252], 'pearson', top=100_000), gp.Kalman(), device={!r}).metrics"
 
 
@@ -44,75 +45,82 @@ def ledger(run: Run, prices: pd.DataFrame, pairs: np.ndarray) -> Iterator[list[s
     sides = gp.signals(prices, pairs, gp.ZScore(window=60), start=0, device=run.device, progress=False).sides
     options = {"borrow_bps": 0, "device": run.device, "progress": False}  # vectorbt has no cost of borrowing
     time, equity = timed(lambda: gp.backtest(prices, pairs, sides, **options).equity)
-    holdings = gp.backtest(prices, pairs, sides, **options).holdings[prices.columns]
-    with tempfile.TemporaryDirectory() as folder:
-        orders = holdings.where(holdings.diff() != 0).to_numpy()
-        np.savez(file := Path(folder) / "orders.npz", prices=prices.to_numpy(), shares=orders)
-        peer = run_peer("vectorbt", "vectorbt_ledger.py", file)
+    peer = vectorbt_account(prices, gp.backtest(prices, pairs, sides, **options))
     np.testing.assert_allclose(equity, peer["equity"], atol=0.005, rtol=0)
     yield ["Ledger, from a table of signals", "vectorbt", *run.ratio(time, peer["seconds"], 3)]
 
 
-def kalman(run: Run, prices: pd.DataFrame, pairs: np.ndarray) -> Iterator[list[str]]:
-    import simdkalman
-    from statsmodels.tsa.statespace.kalman_filter import KalmanFilter
+def vectorbt_account(prices: pd.DataFrame, ours: gp.Backtest) -> dict[str, Any]:
+    """Its seconds and its equity, when it is handed our finished orders."""
+    held = ours.holdings
+    with tempfile.TemporaryDirectory() as folder:
+        orders, marks = held.where(held.diff() != 0).to_numpy(), prices.loc[held.index, held.columns].to_numpy()
+        np.savez(file := Path(folder) / "orders.npz", prices=marks, shares=orders)
+        return run_peer("vectorbt", "vectorbt_ledger.py", file)
 
-    settings = {"train": 0, "observation_variance": 1e-3, "device": run.device, "progress": False}
+
+def kalman(run: Run, prices: pd.DataFrame, pairs: np.ndarray) -> Iterator[list[str]]:
+    settings = {"start": 0, "observation_variance": NOISE, "device": run.device, "progress": False}
     time, found = timed(partial(gp.kalman_filter, prices, pairs, **settings))
     ys, xs = np.log(prices.to_numpy()).T.reshape(PAIRS, 2, BARS).swapaxes(0, 1).copy()
-    designs, drift = np.stack([xs, np.ones_like(xs)], axis=1), np.eye(2) * 1e-4 / (1 - 1e-4)
-
-    def with_statsmodels(pair: int) -> np.ndarray:
-        model = KalmanFilter(1, 2, transition=np.eye(2), selection=np.eye(2), state_cov=drift, obs_cov=[[1e-3]])
-        model.bind(ys[pair])
-        model["design"] = designs[pair, None]
-        model.initialize_known(np.zeros(2), np.zeros((2, 2)))
-        return model.filter().filtered_state[0]
-
-    def with_simdkalman() -> np.ndarray:
-        """Its filter class has one observation matrix for all time, so this uses its batched steps."""
-        mean, covariance, slopes = np.zeros((PAIRS, 2, 1)), np.zeros((PAIRS, 2, 2)), np.empty((BARS, PAIRS))
-        for bar in range(BARS):
-            seen = designs[:, None, :, bar], np.array([[1e-3]]), ys[:, bar, None, None]
-            mean, covariance = simdkalman.primitives.update(mean, covariance, *seen)
-            slopes[bar] = mean[:, 0, 0]
-            mean, covariance = simdkalman.primitives.predict(mean, covariance, np.eye(2), drift)
-        return slopes
-
     with threadpool_limits(1):
-        each, slopes = timed(lambda: [with_statsmodels(pair) for pair in range(20)], budget=0.5)
+        each, slopes = timed(lambda: list(map(statsmodels_slopes, ys[:20], xs[:20])), budget=0.5)
     np.testing.assert_allclose(found.slope.iloc[:, :20].T, slopes, atol=1e-8)
     yield ["`kalman_filter`", "statsmodels", *run.ratio(time, each / 20 * PAIRS, 100)]
-    peer, slopes = timed(with_simdkalman, budget=1e-9, warm_up=False)
+    peer, slopes = once(partial(simdkalman_slopes, ys, xs))
     np.testing.assert_allclose(found.slope, slopes, atol=1e-8)
     yield ["`kalman_filter`", "simdkalman", *run.ratio(time, peer, 5)]
 
 
-def lasso(run: Run, prices: pd.DataFrame, pairs: np.ndarray) -> Iterator[list[str]]:
-    from sklearn.linear_model import LassoCV
-    from sklearn.model_selection import TimeSeriesSplit
-    from sklearn.preprocessing import scale
+def statsmodels_slopes(y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    from statsmodels.tsa.statespace.kalman_filter import KalmanFilter
 
+    model = KalmanFilter(1, 2, transition=np.eye(2), selection=np.eye(2), state_cov=DRIFT, obs_cov=[[NOISE]])
+    model.bind(y)
+    model["design"] = np.stack([x, np.ones_like(x)])[None]
+    model.initialize_known(np.zeros(2), np.zeros((2, 2)))
+    return model.filter().filtered_state[0]
+
+
+def simdkalman_slopes(ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
+    """Its filter class has one observation matrix for all time, so this uses its batched steps."""
+    from simdkalman import primitives
+
+    (pairs, bars), designs = ys.shape, np.stack([xs, np.ones_like(xs)], axis=1)
+    mean, covariance, slopes = np.zeros((pairs, 2, 1)), np.zeros((pairs, 2, 2)), np.empty((bars, pairs))
+    for bar in range(bars):
+        seen = designs[:, None, :, bar], np.array([[NOISE]]), ys[:, bar, None, None]
+        mean, covariance = primitives.update(mean, covariance, *seen)
+        slopes[bar] = mean[:, 0, 0]
+        mean, covariance = primitives.predict(mean, covariance, np.eye(2), DRIFT)
+    return slopes
+
+
+def lasso(run: Run, prices: pd.DataFrame, pairs: np.ndarray) -> Iterator[list[str]]:
     strategy = gp.PolynomialLasso(degree=4)
     time, found = timed(partial(gp.signals, prices, pairs, strategy, start=700, device=run.device, progress=False))
-
-    def last_residual(pair: Any, **precision: float) -> float:
-        x, y = np.log(prices[list(pair)].to_numpy()[:701]).T
-        z = (x - x[:700].mean()) / x[:700].std()
-        powers = np.vander(z, 5)[:, :4]
-        powers = (powers - powers[:700].mean(axis=0)) / powers[:700].std(axis=0)
-        search = LassoCV(alphas=y[:700].std() * 10 ** -np.arange(0.5, 5, 0.5), cv=TimeSeriesSplit(3), **precision)
-        residuals = y - search.fit(scale(powers[:700]), y[:700]).predict(powers)
-        return residuals[-1] / residuals[:700].std() if z[:700].min() <= z[-1] <= z[:700].max() else np.nan
-
+    windows = [np.log(prices[list(pair)].to_numpy()[:701]).T for pair in pairs[:20]]
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # at its defaults, which are timed, it does not always converge
-        each, _ = timed(lambda: [last_residual(pair) for pair in pairs[:20]], budget=0.5)
-        expected = np.array([last_residual(pair, tol=1e-10, max_iter=10**6) for pair in pairs[:20]])
+        each, _ = timed(lambda: [lasso_residual(*window) for window in windows], budget=0.5)
+        expected = np.array([lasso_residual(*window, tol=1e-10, max_iter=10**6) for window in windows])
     inside = np.isfinite(expected)
     np.testing.assert_allclose(-found.scores.iloc[0, :20][inside], expected[inside], atol=1e-6)
     fits = PAIRS * (BARS - 700) // strategy.refit_every
     yield [f"`PolynomialLasso`, {fits:,} fits", "`LassoCV`", *run.ratio(time, each / 20 * fits, 200)]
+
+
+def lasso_residual(x: np.ndarray, y: np.ndarray, **precision: float) -> float:
+    """Of the last bar, from a fit on the others; NaN if it lies outside their range."""
+    from sklearn.linear_model import LassoCV
+    from sklearn.model_selection import TimeSeriesSplit
+
+    z = (x - x[:-1].mean()) / x[:-1].std()
+    powers = np.vander(z, 5)[:, :4]
+    powers = (powers - powers[:-1].mean(axis=0)) / powers[:-1].std(axis=0)
+    search = LassoCV(alphas=y[:-1].std() * 10 ** -np.arange(0.5, 5, 0.5), cv=TimeSeriesSplit(3), **precision)
+    residuals = y - search.fit(powers[:-1], y[:-1]).predict(powers)
+    return residuals[-1] / residuals[:-1].std() if z[:-1].min() <= z[-1] <= z[:-1].max() else np.nan
 
 
 def point_in_time(run: Run) -> Iterator[list[str]]:

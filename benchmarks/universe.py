@@ -5,36 +5,25 @@ import pickle
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 import gpupairs as gp
-from benchmarks.measure import Run, print_table, seconds, timed
-from gpupairs.backend import map_tiles, open_device
+from benchmarks.ceilings import ceiling
+from benchmarks.measure import Run, once, print_table, seconds
+from gpupairs.backend import open_device
 
 METHODS = ("traditional", "extended", "geometric", "extremal")
-once = partial(timed, budget=1e-9, warm_up=False)
 
 
 def main(run: Run) -> None:
     if not (run.scale or run.on_gpu):
         return
-    prices, rate = gp.read_prices(run.data / "sp500_2019.csv"), product_rate(run)
+    prices, rate = gp.read_prices(run.data / "sp500_2019.csv"), ceiling("float32", run.device)
     floor = math.comb(prices.shape[1], 4) * 32 * (len(prices) - 1) / rate
     title = f"All quadruples of sp500_2019.csv; the floor is {seconds(floor)} at {rate / 1e9:,.0f} GFLOP/s"
     print_table(title, ["Method", "Time", "Of the floor", "Target", "Peak memory", "Target"], searches(run, floor))
     if not run.on_gpu:
         print_table("Dask on the same cores", ["Work", "Threads", "Dask", "Overhead", "Target"], with_dask(run, prices))
-
-
-def product_rate(run: Run) -> float:
-    """Operations a second in large float32 matrix products, on every core."""
-    with open_device(run.device) as device:
-        side = 8192 if run.on_gpu else 2048
-        matrix = device.array(np.random.default_rng(0).random((side, side)), np.float32)
-        products = partial(map_tiles, device, lambda tile: float((matrix @ matrix)[0, 0]), device.workers)
-        time, _ = timed(partial(products, item_bytes=device.tile_bytes, label=""))
-        return 2 * side**3 * device.workers / time
 
 
 def searches(run: Run, floor: float) -> Iterator[list[str]]:

@@ -134,6 +134,7 @@ def tsne(
     perplexity: float = 30.0,
     seed: int = 0,
     device: DeviceName = "auto",
+    progress: bool = True,
 ) -> pd.DataFrame:
     """A seeded t-SNE embedding of the clustered points, for plots: columns ``x, y`` and in three dimensions ``z``.
 
@@ -146,7 +147,7 @@ def tsne(
     if not isinstance(points, pd.DataFrame) or len(points) < 4 or not np.isfinite(points.to_numpy(float)).all():
         raise InputError("t-SNE takes the result of cluster(), or a complete table of features, with 4 assets or more")
     threads = 1 if len(points) < _FEW_POINTS else None
-    with open_device(device, table=points) as chosen, threadpool_limits(threads, "openmp"):
+    with open_device(device, progress, points) as chosen, threadpool_limits(threads, "openmp"):
         engine = library_for(chosen) if dimensions == 2 else SKLEARN  # cuML has only two
         start = "pca" if points.shape[1] >= dimensions else "random"
         perplexity = min(perplexity, (len(points) - 1) / 3)
