@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gpupairs.data.cleaning import CleanPrices, clean_prices
-from gpupairs.data.groups import column_positions
+from gpupairs.data.names import column_positions
 from gpupairs.data.universe import warn_of_cleaning
 from gpupairs.errors import InputError
 from gpupairs.models.arima.search import read_series

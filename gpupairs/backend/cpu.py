@@ -17,10 +17,14 @@ from threadpoolctl import ThreadpoolController
 
 from gpupairs.backend.device import Array, Device
 from gpupairs.backend.kernels import Inline, Scratch, Variant, count_bits, lanes
+from gpupairs.errors import DeviceError
 
 DEFAULT_MEMORY = 1 << 30
 #: About one core's share of the last-level cache.
 TILE_BYTES = 4 << 20
+
+#: Rows for each eigenvector that is wanted, from which on finding them all is slower.
+_LANCZOS_SIZE = 20
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -50,6 +54,8 @@ class Cpu(Device):
         _BLAS.hold()
         try:
             yield
+        except MemoryError as error:
+            raise DeviceError(f"the CPU ran out of memory ({error}); pass fewer assets or bars") from error
         finally:
             _BLAS.let_go()
 
@@ -69,6 +75,15 @@ class Cpu(Device):
     def special(self) -> Any:
         """SciPy's special functions."""
         return importlib.import_module("scipy.special")
+
+    def largest_eigenpairs(self, matrix: Array, count: int) -> tuple[Array, Array]:
+        """A few of many come from Lanczos' method, run to full precision."""
+        if len(matrix) >= _LANCZOS_SIZE * count:
+            from scipy.sparse.linalg import ArpackError, eigsh
+
+            with suppress(ArpackError):
+                return tuple(eigsh(matrix, count, which="LA", v0=np.random.default_rng(0).random(len(matrix))))
+        return super().largest_eigenpairs(matrix, count)
 
     def describe(self) -> str:
         """The number of threads."""

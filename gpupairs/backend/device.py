@@ -90,6 +90,10 @@ class Device(ABC):
     def release(self) -> None:  # noqa: B027  (only a device with a memory pool has work to do)
         """Hand cached memory back, after an allocation has failed."""
 
+    def largest_eigenpairs(self, matrix: Array, count: int) -> tuple[Array, Array]:
+        """At least that many of a symmetric matrix's largest eigenvalues, rising, and their vectors as columns."""
+        return tuple(self.xp.linalg.eigh(matrix))
+
     def product_error(self, terms: int) -> float:
         """Bound on the error of a float32 matrix product, relative to the sum of its terms' magnitudes."""
         return float(np.expm1(terms * FLOAT32_ROUNDOFF))

@@ -1,5 +1,6 @@
 """What the index says about time: date ranges, and the number of bars in a year."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ TRADING_DAYS = 252.0
 CALENDAR_DAYS = 365.0
 #: What a model is fitted on, unless the user says.
 TRAINING_BARS = 252
+_DAY = np.timedelta64(1, "D")
 #: Yearly, half-yearly, quarterly, monthly, fortnightly and weekly bars.
 _ROUND_RATES = np.array([1, 2, 4, 12, 26, 52])
 
@@ -28,16 +30,18 @@ def infer_year(index: pd.Index) -> tuple[float, float]:
     """The bars in a year, and the days on which the market is open."""
     if not isinstance(index, pd.DatetimeIndex) or len(index) < 2:
         return TRADING_DAYS, TRADING_DAYS
-    times = index.tz_localize(None).to_numpy()
-    step = float(np.median(np.diff(np.sort(times)) / np.timedelta64(1, "D")))
+    times = np.sort(index.tz_localize(None).values if index.tz else index.values, kind="stable")
+    steps = np.sort((times[1:] - times[:-1]) / _DAY, kind="stable")
+    step = float(steps[len(steps) // 2] + steps[(len(steps) - 1) // 2]) / 2  # the median
     if step >= 2:
         rate = 365.25 / step
         nearest = _ROUND_RATES[np.abs(_ROUND_RATES - rate).argmin()]
         return float(nearest if abs(nearest / rate - 1) < 0.1 else rate), TRADING_DAYS
-    days, counts = np.unique(times.astype("datetime64[D]"), return_counts=True)
-    bars_per_day = float(np.quantile(counts, 0.75, method="higher"))  # half days and cut-off days are rarer
-    span = np.arange(days[0], days[-1] + np.timedelta64(1, "D"))
-    if weekend_days := (~np.is_busday(span)).sum():
+    dates = times.astype("datetime64[D]")
+    edges = np.flatnonzero(np.concatenate([[True], dates[1:] != dates[:-1], [True]]))
+    days, counts = dates[edges[:-1]], np.sort(edges[1:] - edges[:-1])
+    bars_per_day = float(counts[math.ceil(0.75 * (len(counts) - 1))])  # half days and cut-off days are rarer
+    if weekend_days := (~np.is_busday(np.arange(days[0], days[-1] + _DAY))).sum():
         # Currencies and Sunday-to-Thursday exchanges trade on one weekend day of the two.
         every_day = bool((~np.is_busday(days)).sum() > 0.75 * weekend_days)
     else:

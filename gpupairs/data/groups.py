@@ -1,15 +1,16 @@
 """Pairs and larger groups of assets, as users name them."""
 
+import itertools
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpupairs.data.calendar import position
-from gpupairs.data.universe import EXCLUDED, Universe
+from gpupairs.data.universe import EXCLUDED, Universe, load_universe
 from gpupairs.errors import InputError, listing
 
 OK = "ok"
@@ -34,34 +35,19 @@ class Groups:
     members: np.ndarray
     status: np.ndarray
 
-    @property
+    @cached_property
     def usable(self) -> np.ndarray:
         """Which groups have no excluded or repeated member."""
         return np.asarray(self.status == OK)
 
+    def columns(self) -> dict[str, pd.Index]:
+        """The names, as ``asset_1``, ``asset_2`` and so on."""
+        codes, labels = _encode(self.names.ravel())
+        return {f"asset_{k + 1}": labels.take(column) for k, column in enumerate(codes.reshape(self.names.shape).T)}
+
     def table(self) -> pd.DataFrame:
-        """The names, in columns ``asset_1``, ``asset_2`` and so on."""
-        codes, labels = pd.factorize(self.names.ravel(), use_na_sentinel=False)
-        labels, columns = pd.Index(labels, tupleize_cols=False).infer_objects(), codes.reshape(self.names.shape).T
-        return pd.DataFrame({f"asset_{k + 1}": labels.take(column) for k, column in enumerate(columns)})
-
-
-def stamp(table: pd.DataFrame, end: Any, key: str = "end") -> pd.DataFrame:
-    """Note on a selection the last row that it has seen, so that a backtest can start after it."""
-    if isinstance(end, pd.Timestamp | int | np.integer):  # as JSON, which is how Parquet stores it
-        table.attrs[key] = end.isoformat() if isinstance(end, pd.Timestamp) else int(end)
-    return table
-
-
-def rows_seen(groups: Any, index: pd.Index) -> int:
-    """How many of these rows a selection has seen, as far as its `stamp` tells."""
-    table = as_selection(groups)
-    marks = getattr(table, "attrs", {})
-    # Keeping only the pairs that a hold-out period confirmed is selecting on that period.
-    end = marks["holdout_end"] if "holdout_end" in marks and all(table.get("confirmed", [False])) else marks.get("end")
-    if isinstance(end, str) and isinstance(index, pd.DatetimeIndex):
-        return position(index, "end", pd.Timestamp(end), "right")
-    return int((index <= end).sum()) if isinstance(end, int) and index.dtype.kind == "i" else 0
+        """Those columns."""
+        return pd.DataFrame(self.columns())
 
 
 def as_selection(groups: Any) -> Any:
@@ -83,12 +69,12 @@ def group_names(groups: Any, smallest: int, largest: int) -> np.ndarray:
             names[:, k] = labels.to_numpy(dtype=object)[codes]
     else:
         rows: list[Any] = list(groups) if _is_collection(groups) else [None]
-        if not all(map(_is_collection, rows)):
+        if not all(map(_is_collection, {type(row): row for row in rows}.values())):
             raise InputError(f"expected a list of tuples of names, such as [('A', 'B')], not {groups!r:.80}")
         rows = [tuple(row) for row in rows]
         if len(sizes := sorted({len(row) for row in rows})) > 1:
             raise InputError(f"groups must all have one size, not {listing(sizes)}; make a call for each size")
-        names = pd.DataFrame(rows, columns=range(sizes[0] if rows else smallest), dtype=object).to_numpy()
+        names = np.fromiter(itertools.chain(*rows), object).reshape(len(rows), sizes[0] if rows else smallest)
     if not smallest <= names.shape[1] <= largest:
         allowed = f"{smallest}" if smallest == largest else f"{smallest} to {largest}"
         raise InputError(f"each group must have {allowed} assets, not {names.shape[1]}")
@@ -99,12 +85,33 @@ def locate_groups(universe: Universe, names: np.ndarray) -> Groups:
     """Find each group's members in the universe."""
     members = universe.locate(names.ravel(), "asset").reshape(names.shape)
     status = np.array([OK], dtype=object).repeat(len(names))
-    status[(np.diff(np.sort(members, axis=1), axis=1) == 0).any(axis=1)] = "repeated asset"
+    status[repeats_an_asset(members)] = "repeated asset"
     if (members == EXCLUDED).any():
         reasons = universe.exclusions()
         for group, member in np.argwhere(members == EXCLUDED)[::-1]:
             status[group] = f"{names[group, member]} excluded: {reasons[names[group, member]]}"
     return Groups(names, members, status)
+
+
+def load_groups(prices: Any, names: np.ndarray, *, min_bars: int) -> tuple[Universe, Groups]:
+    """The groups, in a universe of only the assets that they need."""
+    universe = load_universe(prices, min_assets=1, min_bars=min_bars)
+    groups = locate_groups(universe, names)
+    members = np.full_like(groups.members, EXCLUDED)
+    assets, members[groups.usable] = renumber(groups.members[groups.usable])
+    return universe.part(assets), replace(groups, members=members)
+
+
+def renumber(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The assets that the groups hold, rising, and each member's place among those."""
+    held = np.bincount(members.ravel()) > 0
+    return np.flatnonzero(held), (np.cumsum(held) - 1)[members]
+
+
+def repeats_an_asset(members: np.ndarray) -> np.ndarray:
+    """Which groups do."""
+    ordered = np.sort(members, axis=1)
+    return np.asarray((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))
 
 
 def member_columns(size: int) -> list[str]:
@@ -114,16 +121,8 @@ def member_columns(size: int) -> list[str]:
 
 def group_columns(names: np.ndarray) -> pd.MultiIndex:
     """Column labels for groups of shape (groups, legs)."""
-    return pd.MultiIndex.from_arrays(names.T.tolist(), names=member_columns(names.shape[1]))
-
-
-def column_positions(table: pd.DataFrame, names: np.ndarray) -> np.ndarray:
-    """The column of each name, in the shape of `names`."""
-    positions = table.columns.astype(object).get_indexer(pd.Index(names.ravel(), dtype=object, tupleize_cols=False))
-    if (positions < 0).any():
-        unknown = pd.unique(names.ravel()[positions < 0])
-        raise InputError(f"unknown asset {listing(unknown)}; the table has {listing(table.columns, 3)}")
-    return positions.reshape(names.shape)
+    codes, levels = zip(*map(_encode, names.T), strict=True)
+    return pd.MultiIndex(levels, codes, names=member_columns(names.shape[1]), verify_integrity=False)
 
 
 def pairs_within(labels: pd.Series) -> pd.DataFrame:
@@ -138,6 +137,11 @@ def pairs_within(labels: pd.Series) -> pd.DataFrame:
     second = first + 1 + np.arange(count) - np.repeat(later.cumsum() - later, later)
     a, b = order[first], order[second]
     return pd.DataFrame({"a": labels.index.take(a), "b": labels.index.take(b), "cluster": clusters.take(codes[a])})
+
+
+def _encode(names: np.ndarray) -> tuple[np.ndarray, pd.Index]:
+    codes, labels = pd.factorize(names, use_na_sentinel=False)
+    return codes, pd.Index(labels.tolist(), tupleize_cols=False)
 
 
 def _is_collection(value: object) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gpupairs.errors import InputError, listing, warn
@@ -20,11 +21,13 @@ def sectors_of(assets: pd.Index, table: Any) -> pd.Series:
     sectors = pd.Series(table)
     if sectors.index.has_duplicates:
         raise InputError(f"the sectors list {listing(sectors.index[sectors.index.duplicated()])} more than once")
+    rows = sectors.index.get_indexer(assets)
     if sectors.dtype.kind == "i":  # a clustering's labels, in which -1 is noise
-        assets = assets[~assets.isin(sectors.index[sectors < 0])]
-    known = assets.isin(sectors.dropna().index)
+        clustered = np.append(sectors >= 0, True)[rows]
+        assets, rows = assets[clustered], rows[clustered]
+    known = np.append(sectors.notna(), False)[rows]
     if len(known) and not known.any():
         raise InputError(f"the sectors must be indexed by the assets' names, such as {listing(assets, 2)}")
     if not known.all():
         warn(f"these assets have no sector, and are left out: {listing(assets[~known])}")
-    return sectors.loc[assets[known]]
+    return sectors.iloc[rows[known]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gpupairs.data.universe import MAX_ASSETS, MAX_PRICES
+from gpupairs.data.limits import MAX_ASSETS, MAX_VALUES
 from gpupairs.errors import check_count
 
 FIRST_DAY = np.datetime64("2015-01-02")
@@ -67,7 +67,7 @@ def simulate_market(
     """
     check_count("n_assets", n_assets, 2, MAX_ASSETS)
     n_assets = int(n_assets)
-    check_count("n_bars", n_bars, 2, min(MAX_BARS, MAX_PRICES // n_assets))
+    check_count("n_bars", n_bars, 2, min(MAX_BARS, MAX_VALUES // n_assets))
     check_count("seed", seed, 0)
     n_sectors = min(max(n_assets // 10, 1), 10) if n_sectors is None else n_sectors
     n_pairs = max(n_assets // 20, 1) if n_pairs is None else n_pairs

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gpupairs.backend import Array, Device, DeviceName, kernel, map_tiles, open_device
-from gpupairs.data.calendar import default_training
-from gpupairs.data.groups import column_positions, group_columns, group_names
+from gpupairs.data.calendar import default_training, start_row
+from gpupairs.data.groups import group_columns, group_names, renumber
+from gpupairs.data.limits import check_values
+from gpupairs.data.names import column_positions
 from gpupairs.data.tape import QUOTED, causal_history, read_tape
-from gpupairs.errors import InputError, check_count, check_number
+from gpupairs.errors import InputError, check_number
 from gpupairs.models.hedging import MIN_FIT_BARS
 from gpupairs.models.legs import worst_state
 from gpupairs.stats.algebra import COLLINEAR
@@ -18,7 +20,7 @@ from gpupairs.stats.algebra import COLLINEAR
 SLOPE, INTERCEPT, ERROR, VARIANCE = range(4)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class KalmanFit:
     """Tables with a column for each pair. Rows with no price, and the training rows, are NaN.
 
@@ -35,12 +37,16 @@ class KalmanFit:
     error: pd.DataFrame
     variance: pd.DataFrame
 
+    def __repr__(self) -> str:
+        bars, pairs = self.slope.shape
+        return f"KalmanFit: slope, intercept, error and variance of {pairs:,} pairs over {bars:,} bars"
+
 
 def kalman_filter(
     prices: Any,
     pairs: Any,
     *,
-    train: int | None = None,
+    start: Any = None,
     delta: float = 1e-4,
     observation_variance: float | None = None,
     log: bool = True,
@@ -51,9 +57,10 @@ def kalman_filter(
 
     Parameters
     ----------
-    train
-        The filter starts from a least-squares fit on this many bars: by default 252, or half of them all. With 0 it
-        starts from a state of zero, and needs `observation_variance`.
+    start
+        The date, or the number, of the first bar that is filtered: by default 252, or the middle of a shorter table.
+        The state starts from a least-squares fit on the bars before it. With 0 it starts from zero, which needs
+        `observation_variance`.
     delta
         How fast the state drifts. Its variance in a bar is delta / (1 - delta).
     observation_variance
@@ -65,15 +72,19 @@ def kalman_filter(
     check_noise(delta, observation_variance)
     history, names = causal_history(prices), group_names(pairs, 2, 2)
     bars = len(history.table)
-    train = default_training(bars) if train is None else train
-    check_count("train", train, 0, bars - 1)
+    train = default_training(bars) if start is None else start_row(history.table.index, start)
+    if train >= bars:
+        raise InputError(f"start={start!r} leaves none of the {bars:,} bars to filter")
     if train < MIN_FIT_BARS and (train or observation_variance is None):
-        raise InputError(f"train must be at least {MIN_FIT_BARS} bars, or 0 with observation_variance, not {train}")
-    members, assets = pd.factorize(column_positions(history.table, names).ravel())
+        raise InputError(
+            f"start leaves {train} bars to fit on; it takes {MIN_FIT_BARS}, or 0 with observation_variance"
+        )
+    check_values(f"{len(names):,} pairs", 4 * len(names) * bars, "pass fewer, or use backtest()")
+    assets, members = renumber(column_positions(history.table, names))
     tape, out = read_tape(history, assets), np.empty((len(names), 4, bars))
     with open_device(device, progress, prices) as chosen:
         levels, states = chosen.array(tape.marks), chosen.array(tape.states)
-        members = chosen.array(members.reshape(-1, 2))
+        members = chosen.array(members)
 
         def take_logs(tile: slice) -> None:
             with np.errstate(divide="ignore"):  # a mark is zero before an asset's first price
@@ -83,9 +94,7 @@ def kalman_filter(
 
         def work(tile: slice) -> None:
             with chosen.filling(out[tile]) as part:
-                run_filter(
-                    chosen, levels, states, members[tile], int(train), int(train), delta, observation_variance, part
-                )
+                run_filter(chosen, levels, states, members[tile], train, train, delta, observation_variance, part)
 
         map_tiles(chosen, work, len(names), item_bytes=32 * bars, label="kalman")
     columns = group_columns(names)

@@ -10,10 +10,12 @@ import pandas as pd
 from gpupairs.backend import DeviceName
 from gpupairs.data.calendar import infer_year, position, spell_time
 from gpupairs.data.cleaning import CleanPrices
-from gpupairs.data.groups import OK, pairs_within, stamp
+from gpupairs.data.groups import OK, pairs_within
 from gpupairs.data.history import History
+from gpupairs.data.names import name_order
 from gpupairs.data.sectors import sectors_of
-from gpupairs.data.universe import name_order, warn_of_cleaning
+from gpupairs.data.stamps import stamp
+from gpupairs.data.universe import warn_of_cleaning
 from gpupairs.errors import InputError, LookAheadError, check_choice, check_count, check_number, listing, warn
 from gpupairs.selection.clustering import Clusters, cluster
 from gpupairs.selection.clustering.methods import METHODS

@@ -6,13 +6,13 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from gpupairs.backend import TRIANGLE_ROUNDS, Array, Device, DeviceName, fold_tiles, open_device
-from gpupairs.data.groups import stamp
-from gpupairs.data.universe import Universe, load_universe, simple_returns
+from gpupairs.backend import DeviceName, fold_tiles, open_device
+from gpupairs.data.stamps import stamp
+from gpupairs.data.universe import Universe, load_universe
 from gpupairs.errors import InputError, check_choice, check_count
-from gpupairs.stats.dependence import Diagonal, Distance, Kendall, Measure, Pearson, Spearman, Twins, VanDerWaerden
-from gpupairs.stats.ordering import rising_order, rounding_margin
-from gpupairs.stats.status import Flaw, spell_flaws
+from gpupairs.selection.leaderboard import Leaderboard, best_pairs
+from gpupairs.stats.dependence import Diagonal, Distance, Kendall, Measure, Pearson, Spearman, VanDerWaerden
+from gpupairs.stats.status import spell_flaws
 
 MeasureName = Literal["kendall", "spearman", "pearson", "distance", "diagonal", "van_der_waerden"]
 MEASURES: dict[MeasureName, type[Measure]] = {
@@ -27,11 +27,6 @@ MIN_BARS = 4
 #: All the pairs of 10,000 assets.
 MAX_ROWS = 50_000_000
 MAX_MATRIX_ASSETS = 30_000
-#: The cost of a flawed pair, which sorts last.
-_LAST = 1e300
-
-#: Assets a, assets b and their scores, in order of name.
-Pairs = tuple[Array, Array, Array]
 
 
 def rank_pairs(
@@ -84,26 +79,17 @@ def rank_pairs(
         assets = len(universe.names)
         if assets > MAX_MATRIX_ASSETS if matrix else top is None and math.comb(assets, 2) > MAX_ROWS:
             raise InputError(f"{assets:,} assets make {math.comb(assets, 2):,} pairs, too many to return; pass top")
-        board = chosen.build(_Leaderboard, universe.prices, measure, on, top, absolute)
+        basis = "normalised" if (measure, on) == ("distance", "prices") else on
         if matrix:
-            return _square_table(universe, board)
-        a, b, scores, flaws = map(chosen.host, board.run())
+            return _square_table(universe, chosen.build(Leaderboard, universe.prices, MEASURES[measure], basis))
+        a, b, scores, flaws = map(
+            chosen.host, best_pairs(chosen, universe.prices, MEASURES[measure], basis, top, absolute)
+        )
     columns = {"a": universe.names.take(a), "b": universe.names.take(b), "score": scores}
     return stamp(pd.DataFrame(columns | {"status": spell_flaws(flaws)}, copy=False), universe.end)
 
 
-def _tiling(scorer: Measure) -> dict[str, Any]:
-    item_bytes = scorer.assets * scorer.pair_bytes()
-    return {
-        "item_bytes": item_bytes,
-        "label": "pairs",
-        "least": scorer.tile_rows,
-        "rounds": TRIANGLE_ROUNDS,
-        "portable": True,
-    }
-
-
-def _square_table(universe: Universe, board: "_Leaderboard") -> pd.DataFrame:
+def _square_table(universe: Universe, board: Leaderboard) -> pd.DataFrame:
     scorer = board.scorer
 
     def work(rows: slice) -> tuple[slice, np.ndarray]:
@@ -117,72 +103,9 @@ def _square_table(universe: Universe, board: "_Leaderboard") -> pd.DataFrame:
         scores[rows, rows] = corner + corner.T + scorer.signed * np.eye(len(block))
         return scores
 
-    scores = fold_tiles(board.device, work, scorer.assets, place, np.zeros((scorer.assets,) * 2), **_tiling(scorer))
+    scores = fold_tiles(board.device, work, scorer.assets, place, np.zeros((scorer.assets,) * 2), **board.tiling)
     if scorer.signed:
         constant = scorer.device.host(board.twins.constant)
         scores[constant], scores[:, constant] = np.nan, np.nan
     names = universe.clean.prices.columns
     return pd.DataFrame(scores, universe.names, universe.names, copy=False).reindex(index=names, columns=names)
-
-
-class _Leaderboard:
-    """Streams blocks of scores, and holds only the pairs that may still be among the best."""
-
-    def __init__(
-        self, device: Device, prices: np.ndarray, measure: MeasureName, on: str, top: int | None, absolute: bool
-    ) -> None:
-        series = device.array(prices)
-        if on == "returns":
-            series = simple_returns(series)
-        elif measure == "distance":
-            series = series / series[:, :1] - 1
-        self.scorer, self.twins = MEASURES[measure](device, series), Twins(device, series)
-        self.device, self.xp, self.top, self.absolute = device, device.xp, top, absolute
-        self.cut = math.inf  # the highest cost that can still make the top
-
-    def run(self) -> tuple[Array, Array, Array, Array]:
-        """The best pairs in order: a, b, score and flaw."""
-        xp, scorer = self.xp, self.scorer
-        parts: list[Pairs] = fold_tiles(scorer.device, self._block, scorer.assets - 1, self._add, [], **_tiling(scorer))
-        a, b, scores = self._joined(parts)
-        order, costs = rising_order(xp, self._costs((a, b, scores)))
-        order, costs = order[: self.top], costs[: self.top]
-        a, b, scores = a[order], b[order], scores[order]
-        flaws = self.twins.flaws(a, b)
-        scores = xp.where(flaws == 0, xp.copysign(costs, scores), scores)  # tied scores become equal
-        if scorer.signed:
-            scores[flaws == int(Flaw.CONSTANT)] = np.nan
-        return a, b, scores, flaws
-
-    def _block(self, rows: slice) -> Pairs:
-        xp, scores = self.xp, self.scorer.block(rows)
-        wanted = xp.arange(scores.shape[0])[:, None] < xp.arange(scores.shape[1])
-        if self.cut < _LAST:
-            wanted &= self._cost(scores) <= self.cut
-        assets = xp.arange(rows.start, self.scorer.assets, dtype=np.int32)
-        a, b = xp.broadcast_arrays(assets[: len(scores), None], assets)
-        return self._add([], (a[wanted], b[wanted], scores[wanted]))[0]
-
-    def _add(self, parts: list[Pairs], part: Pairs) -> list[Pairs]:
-        parts.append(part)
-        if self.top is None or sum(len(a) for a, _, _ in parts) < 2 * self.top:
-            return parts
-        pairs = self._joined(parts)
-        order, costs = rising_order(self.xp, self._costs(pairs))
-        self.cut = min(self.cut, float(costs[self.top - 1] + rounding_margin(self.xp, costs[self.top - 1])))
-        best = self.xp.sort(order[: self.top])
-        return [(pairs[0][best], pairs[1][best], pairs[2][best])]
-
-    def _joined(self, parts: list[Pairs]) -> Pairs:
-        a, b, scores = (self.xp.concatenate(column) for column in zip(*parts, strict=True))
-        parts.clear()
-        return a, b, scores
-
-    def _cost(self, scores: Array) -> Array:
-        """Lower is better."""
-        return scores if not self.scorer.signed else -self.xp.abs(scores) if self.absolute else -scores
-
-    def _costs(self, pairs: Pairs) -> Array:
-        a, b, scores = pairs
-        costs = self._cost(scores)
-        return self.xp.where(self.twins.flaws(a, b) == 0, costs, _LAST) if self.twins.any else costs

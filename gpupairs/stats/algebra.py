@@ -10,13 +10,6 @@ COLLINEAR = 100 * float(np.sqrt(np.finfo(float).eps))
 SINGULAR = 1e-12
 
 
-def centre(device: Device, series: Array) -> tuple[Array, Array]:
-    """Each row less its mean, and the means. A constant row becomes exactly zero."""
-    centred, means = device.xp.empty(series.shape), device.xp.empty(len(series))
-    _centre(device, len(series), series, centred, means)
-    return centred, means
-
-
 def detrend(device: Device, centred: Array) -> Array:
     """Each centred row less its linear trend. A straight line becomes exactly zero."""
     time = device.xp.arange(centred.shape[1]) - (centred.shape[1] - 1) / 2
@@ -29,9 +22,8 @@ def sums_of_squares(series: Array) -> Array:
     return (series[:, None, :] @ series[:, :, None]).ravel()
 
 
-def unit_scales(device: Device, series: Array) -> Array:
-    """What gives each row unit length; zero for a row of zeros."""
-    squares = sums_of_squares(series)
+def unit_scales(device: Device, squares: Array) -> Array:
+    """What gives rows with these sums of squares unit length; zero for a row of zeros."""
     return (squares > 0) / device.xp.sqrt(device.xp.where(squares > 0, squares, 1))
 
 
@@ -53,15 +45,6 @@ def row_products(device: Device, series: Array, a: Array, b: Array) -> Array:
     out = device.xp.empty(len(a))
     _row_products(device, len(a), series, a, b, out)
     return out
-
-
-@inline
-def lane_mean(x: Array) -> float:
-    """The mean, over `lanes`. That of a constant is exact."""
-    total = 0.0
-    for bar in lanes(len(x)):
-        total += x[bar] - x[0]
-    return x[0] + lane_sum(total) / len(x)
 
 
 @inline
@@ -97,14 +80,6 @@ def solve_transposed(factor: Array, first: int, values: Array) -> None:
         for k in range(i + 1, len(values)):
             total -= factor[first + k, first + i] * values[k]
         values[i] = total / factor[first + i, first + i]
-
-
-@kernel
-def _centre(row: int, series: Array, centred: Array, means: Array) -> None:
-    mean = lane_mean(series[row])
-    means[row] = mean
-    for bar in lanes(series.shape[1]):
-        centred[row, bar] = series[row, bar] - mean
 
 
 @kernel

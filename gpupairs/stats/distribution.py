@@ -6,9 +6,13 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from gpupairs.backend import Array, DeviceName, inline, kernel, map_tiles, on_host, open_device
+from gpupairs.backend import Array, DeviceName, kernel, lanes, map_tiles, on_host, open_device
 from gpupairs.data.reading import as_table
 from gpupairs.errors import InputError, check_choice, check_number, listing
+from gpupairs.stats.ranking import tie_ends
+
+#: The points that one item looks up.
+_POINTS = 512
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +35,7 @@ class Ecdf:
     kind: str
     lower: float
     upper: float
-    device: str
+    device: DeviceName
 
     def __call__(self, data: Any) -> Any:
         """The probability of each value."""
@@ -68,14 +72,23 @@ class Ecdf:
 
     def _apply(self, rows: np.ndarray, data: np.ndarray) -> np.ndarray:
         out = np.empty(data.shape)
-        linear = self.kind == "linear"
         with open_device(self.device, table=data) as device:
 
             def work(tile: slice) -> None:
                 values, points = device.array(self.values[rows[tile]]), device.array(np.array(data[tile]))
-                counts, found = (~device.xp.isnan(values)).sum(axis=1), device.xp.empty(points.shape)
-                _probabilities(device, points.shape, values, counts, points, linear, found)
-                out[tile] = device.host(found.clip(self.lower, self.upper) if linear else found)
+                counts, below = (
+                    (~device.xp.isnan(values)).sum(axis=1, dtype=np.int32),
+                    device.xp.zeros(points.shape, np.int32),
+                )
+                grid, limits = (len(points), -(-points.shape[1] // _POINTS)), (self.lower, self.upper)
+                _search(device, grid, values, counts, points, below)
+                with device.filling(out[tile]) as found:
+                    if self.kind == "linear":
+                        _interpolate(
+                            device, grid, values, counts, tie_ends(device, values), points, below, *limits, found
+                        )
+                    else:
+                        found[...] = device.xp.where(device.xp.isnan(points), np.nan, below / counts[:, None])
 
             map_tiles(device, work, len(rows), item_bytes=24 * (data.shape[1] + self.values.shape[1]), label="ecdf")
         return out
@@ -125,36 +138,39 @@ def ecdf(
     return Ecdf(None if single else table.columns, values, kind, float(lower), float(upper), device)
 
 
-@inline
-def _count_at_most(values: Array, count: int, x: float) -> int:
-    """How many of the first `count` sorted values are at most x. The search has no unpredictable branch."""
-    first, span = 0, count
-    while span > 1:
-        half = span >> 1
-        first += half if values[first + half] <= x else 0
+@kernel
+def _search(row: int, chunk: int, table: Array, counts: Array, points: Array, below: Array) -> None:
+    """Count the values that are at most each point. The points' bisections go in step, so none waits for memory."""
+    values, first, span = table[row], chunk * _POINTS, 0 + counts[row]
+    size = min(points.shape[1] - first, _POINTS)
+    while span > 0:
+        half = max(span >> 1, 1)
+        for k in lanes(size):
+            probe = below[row, first + k] + (span >> 1)
+            below[row, first + k] += half * np.int64(values[probe] <= points[row, first + k])
         span -= half
-    return first + (1 if values[first] <= x else 0)
-
-
-@inline
-def _end_of_tie(values: Array, count: int, place: int) -> int:
-    """`_count_at_most` for the value at `place`, without a search unless that is tied."""
-    tied = place + 1 < count
-    if tied:
-        tied = values[place + 1] == values[place]
-    return _count_at_most(values, count, values[place]) if tied else place + 1
 
 
 @kernel
-def _probabilities(row: int, point: int, table: Array, counts: Array, points: Array, linear: bool, out: Array) -> None:
-    values, count, x = table[row], counts[row], points[row, point]
-    below = _count_at_most(values, count, x)
-    rank = 1.0 * below
-    if linear:
-        if below == 0:
-            below = _end_of_tie(values, count, 0)
-        elif below == count:
-            below = _count_at_most(values, count, np.nextafter(values[count - 1], -np.inf))
-        left, right = values[below - 1], values[below]
-        rank = below + (_end_of_tie(values, count, below) - below) * (x - left) / (right - left)
-    out[row, point] = x if np.isnan(x) else rank / count
+def _interpolate(
+    row: int,
+    chunk: int,
+    table: Array,
+    counts: Array,
+    ends: Array,
+    points: Array,
+    below: Array,
+    lower: float,
+    upper: float,
+    out: Array,
+) -> None:
+    values, count, first = table[row], 0 + counts[row], chunk * _POINTS
+    least, most, span = ends[row, 0] + 1, 0, count  # the outermost lines start after the first tie, and before the last
+    while span > 1:
+        most += span >> 1 if values[most + (span >> 1) - 1] < values[count - 1] else 0
+        span -= span >> 1
+    for k in lanes(min(points.shape[1] - first, _POINTS)):
+        x, right = points[row, first + k], min(max(below[row, first + k], least), most)
+        along = (x - values[right - 1]) / (values[right] - values[right - 1])
+        share = (right + along * (ends[row, right] + 1 - right)) / count
+        out[row, first + k] = lower if share < lower else upper if share > upper else share

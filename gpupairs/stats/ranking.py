@@ -8,6 +8,7 @@ import pandas as pd
 from gpupairs.backend import Array, Device, DeviceName, kernel, map_tiles, on_host, open_device
 from gpupairs.data.reading import as_table
 from gpupairs.errors import check_choice
+from gpupairs.stats.sorting import SORT_BYTES, sort_rows
 
 Ties = Literal["average", "min", "max", "ordinal"]
 
@@ -28,64 +29,66 @@ def ranks(table: Any, *, ties: Ties = "average", device: DeviceName = "auto", pr
     """
     check_choice("ties", ties, _TIE_WEIGHTS)
     table = as_table(on_host(table))
-    values = table.to_numpy().T
     with open_device(device, progress, table) as chosen:
-        ranked = chosen.host(rank_rows(chosen, chosen.array(values), ties))
-    ranked /= np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1)
+        ranked = chosen.host(rank_rows(chosen, chosen.array(table.to_numpy().T), ties, shares=True))
     return pd.DataFrame(ranked.T, table.index, table.columns, copy=False)
 
 
-def rank_rows(device: Device, series: Array, ties: Ties = "average") -> Array:
-    """Ranks from 1 within each row of `series`, shape (series, bars)."""
-    xp = device.xp
-    out = xp.empty(series.shape)
+def rank_rows(device: Device, series: Array, ties: Ties = "average", shares: bool = False) -> Array:
+    """Ranks from 1 within each row of `series`, shape (series, bars); or their `shares` of the number of values."""
+    out = device.xp.empty(series.shape)
 
     def rank(tile: slice) -> None:
-        rows = series[tile]
-        # Only ordinal ranks depend on the order within a tie. Adding zero makes -0.0 sort as 0.0.
-        order = xp.argsort(rows + 0.0, axis=1, kind="stable") if ties == "ordinal" else xp.argsort(rows, axis=1)
-        _rank_ties(device, len(rows), rows, order, *_TIE_WEIGHTS[ties], out[tile])
+        _rank_ties(device, len(out[tile]), *sort_rows(device, series[tile]), *_TIE_WEIGHTS[ties], shares, out[tile])
 
-    map_tiles(device, rank, len(series), item_bytes=40 * series.shape[1], label="ranks")
+    map_tiles(device, rank, len(series), item_bytes=SORT_BYTES * series.shape[1], label="ranks")
     return out
 
 
-def sort_rows(device: Device, series: Array) -> tuple[Array, Array]:
-    """The bars of each row in rising order of value, and for each place in that order the last place of its tie."""
-    xp = device.xp
-    order, ends = xp.empty(series.shape, np.int32), xp.empty(series.shape, np.int32)
+def order_and_ties(device: Device, series: Array) -> tuple[Array, Array]:
+    """The bars of each row in rising order of value, and their `tie_ends`."""
+    order, ends = device.xp.empty(series.shape, np.int32), device.xp.empty(series.shape, np.int32)
 
     def sort(tile: slice) -> None:
-        order[tile] = xp.argsort(series[tile], axis=1)
-        _tie_ends(device, tile.stop - tile.start, series[tile], order[tile], ends[tile])
+        order[tile], values = sort_rows(device, series[tile])
+        ends[tile] = tie_ends(device, values)
 
-    map_tiles(device, sort, len(series), item_bytes=40 * series.shape[1], label="sorting")
+    map_tiles(device, sort, len(series), item_bytes=SORT_BYTES * series.shape[1], label="sorting")
     return order, ends
 
 
+def tie_ends(device: Device, values: Array) -> Array:
+    """For each place in sorted rows, the last place that has the same value."""
+    ends = device.xp.empty(values.shape, np.int32)
+    _tie_ends(device, len(values), values, ends)
+    return ends
+
+
 @kernel
-def _tie_ends(row: int, series: Array, order: Array, ends: Array) -> None:
-    last = series.shape[1] - 1
-    for place in range(last, -1, -1):
-        if series[row, order[row, place]] != series[row, order[row, last]]:
-            last = place
+def _tie_ends(row: int, values: Array, ends: Array) -> None:
+    last, after = 0, np.nan
+    for place in range(values.shape[1] - 1, -1, -1):
+        last, after = last if values[row, place] == after else place, values[row, place]
         ends[row, place] = last
 
 
 @kernel
 def _rank_ties(
-    row: int, series: Array, order: Array, on_first: float, on_last: float, on_own: float, out: Array
+    row: int, order: Array, values: Array, on_first: float, on_last: float, on_own: float, shares: bool, out: Array
 ) -> None:
-    bars = series.shape[1]
-    first = 0
-    while first < bars:
-        value = series[row, order[row, first]]
-        last = first
-        while last + 1 < bars:
-            if series[row, order[row, last + 1]] != value:
-                break
-            last += 1
-        for own in range(first, last + 1):
-            rank = 1 + on_first * first + on_last * last + on_own * own
-            out[row, order[row, own]] = value if np.isnan(value) else rank
-        first = last + 1
+    """Ties come at random, so two passes that do not branch on them beat one that does. `values` is used up."""
+    count = values.shape[1]
+    while count > 0:
+        if not np.isnan(values[row, count - 1]):
+            break
+        count -= 1
+        out[row, order[row, count]] = np.nan
+    first, before = 0, np.nan
+    for place in range(count):
+        first += (place - first) * (1 if values[row, place] != before else 0)
+        before, values[row, place] = values[row, place], 1.0 * first
+    last, after, whole = 0, -1.0, 1.0 * count if shares else 1.0
+    for place in range(count - 1, -1, -1):
+        last += (place - last) * (1 if values[row, place] != after else 0)
+        after = values[row, place]
+        out[row, order[row, place]] = (1 + on_first * after + on_last * last + on_own * place) / whole

@@ -14,10 +14,11 @@ from gpupairs.data.calendar import infer_bars_per_year, time_order
 from gpupairs.data.groups import OK
 from gpupairs.data.reading import as_table
 from gpupairs.errors import InputError, check_choice, check_count, check_number, listing, warn
-from gpupairs.stats.algebra import centre, detrend
+from gpupairs.stats.algebra import detrend
 from gpupairs.stats.dickey_fuller import MAX_LAGS, MIN_BARS, LagRule, Lags, unit_root_statistics
 from gpupairs.stats.moments import series_moments
 from gpupairs.stats.reversion import half_lives, hurst_exponents, hurst_lags, mean_crossings
+from gpupairs.stats.rows import centre
 from gpupairs.stats.significance import mackinnon_scores
 
 #: From a device, centred series of one length and their means, to one array for each output.
@@ -69,25 +70,26 @@ def adf(
         return [statistics, used, chosen.special.ndtr(mackinnon_scores(chosen, statistics, trend, 1))]
 
     least = max(MIN_BARS, 2 * fixed + terms + 3)
-    found = _each_series(table, test, ["statistic", "lags", "p_value"], least, device, progress)
-    return found.assign(lags=found["lags"].where(found["status"] == OK, -1).astype(int))
+    (statistics, used, p_values), status = _each_series(table, test, "adf", 3, least, device, progress)
+    columns = {"statistic": statistics, "lags": np.where(status == OK, used, -1).astype(int), "p_value": p_values}
+    return pd.DataFrame(columns | {"status": status}, table.columns, copy=False)
 
 
-def hurst(table: Any, *, max_lag: int | None = None, device: DeviceName = "auto", progress: bool = True) -> pd.Series:
-    """Each column's Hurst exponent: the slope of log std(s[t + k] - s[t]) on log k, for k up to `max_lag`.
+def hurst(table: Any, *, max_lags: int | None = None, device: DeviceName = "auto", progress: bool = True) -> pd.Series:
+    """Each column's Hurst exponent: the slope of log std(s[t + k] - s[t]) on log k, for k up to `max_lags`.
 
-    It is near 0.5 for a random walk, and lower for a series that reverts. By default `max_lag` is
+    It is near 0.5 for a random walk, and lower for a series that reverts. By default `max_lags` is
     ceil(12 (bars / 100)^¼), and at most a tenth of the bars.
     """
-    if max_lag is not None:
-        check_count("max_lag", max_lag, 2, MAX_LAGS)
+    if max_lags is not None:
+        check_count("max_lags", max_lags, 2, MAX_LAGS)
 
     def measure(chosen: Device, centred: Array, means: Array) -> list[Array]:
         bars = centred.shape[1]
-        most = int(max_lag or hurst_lags(bars))
+        most = int(max_lags or hurst_lags(bars))
         return [hurst_exponents(chosen, series_moments(chosen, centred, means, most), bars, most)]
 
-    return _one_value(as_table(on_host(table)), measure, "hurst", max(10, 2 * (max_lag or 0)), device, progress)
+    return _one_value(as_table(on_host(table)), measure, "hurst", max(10, 2 * (max_lags or 0)), device, progress)
 
 
 def half_life(table: Any, *, device: DeviceName = "auto", progress: bool = True) -> pd.Series:
@@ -118,46 +120,56 @@ def crossings(
 
 def spans(values: np.ndarray, least: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each row of a host array: its first bar, its number of values, and ``"ok"`` or why it cannot be measured."""
-    present = ~np.isnan(values)
-    first, lengths = present.argmax(axis=1), present.sum(axis=1, dtype=np.int32)
-    broken = first + lengths < values.shape[1] - present[:, ::-1].argmax(axis=1)
-    highest, lowest = np.fmax.reduce(values, axis=1), np.fmin.reduce(values, axis=1)
-    flaws = [lengths < least, broken | np.isinf(highest) | np.isinf(lowest), highest == lowest]
-    return first, lengths, np.select(flaws, ["too short", "gaps", "constant"], OK).astype(object)
+    highest, lowest = values.max(axis=1), values.min(axis=1)
+    first, lengths = np.zeros(len(values), int), np.full(len(values), values.shape[1], np.int32)
+    status = np.array([OK], object).repeat(len(values))
+    if len(ragged := np.flatnonzero(np.isnan(highest))):
+        rows = values[ragged]
+        present = ~np.isnan(rows)
+        first[ragged], lengths[ragged] = present.argmax(axis=1), present.sum(axis=1)
+        highest[ragged], lowest[ragged] = np.fmax.reduce(rows, axis=1), np.fmin.reduce(rows, axis=1)
+        broken = (first + lengths)[ragged] < values.shape[1] - present[:, ::-1].argmax(axis=1)
+        highest[ragged[broken]] = np.inf
+    status[highest == lowest] = "constant"
+    status[np.isinf(highest) | np.isinf(lowest)] = "gaps"
+    status[lengths < least] = "too short"
+    return first, lengths, status
 
 
 def _one_value(
-    table: pd.DataFrame, statistic: Statistic, name: str, least: int, device: str, progress: bool
+    table: pd.DataFrame, statistic: Statistic, name: str, least: int, device: DeviceName, progress: bool
 ) -> pd.Series:
-    found = _each_series(table, statistic, [name], least, device, progress)
-    if len(failed := found[found["status"] != OK]):
-        warn(f"{name} is NaN for {listing(f'{column} ({why})' for column, why in failed['status'].items())}")
-    return found[name]
+    [found], status = _each_series(table, statistic, name, 1, least, device, progress)
+    if len(failed := np.flatnonzero(status != OK)):
+        warn(f"{name} is NaN for {listing(f'{table.columns[k]} ({status[k]})' for k in failed)}")
+    return pd.Series(found, table.columns, name=name, copy=False)
 
 
 def _each_series(
-    table: pd.DataFrame, statistic: Statistic, outputs: list[str], least: int, device: str, progress: bool
-) -> pd.DataFrame:
-    """Apply the statistic to each column's own span of rows. Columns of one length run together."""
+    table: pd.DataFrame, statistic: Statistic, label: str, outputs: int, least: int, device: DeviceName, progress: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each output, and each column's status. Columns whose spans of rows have one length run together."""
     if len(table) < least:
         raise InputError(f"the table has {len(table)} rows; at least {least} are needed")
     if (order := time_order(table.index)) is not None:
         table = table.iloc[order]
     values = np.ascontiguousarray(table.to_numpy().T)
     first, lengths, status = spans(values, least)
-    results = np.full((len(outputs), len(values)), np.nan)
+    results, sound = np.full((outputs, len(values)), np.nan), status == OK
 
     def run(chosen: Device, columns: np.ndarray, length: int) -> None:
-        windows = np.lib.stride_tricks.sliding_window_view(values, length, axis=1)
-
         def measure(tile: slice) -> None:
-            series = chosen.array(windows[columns[tile], first[columns[tile]]])
-            results[:, columns[tile]] = [chosen.host(part) for part in statistic(chosen, *centre(chosen, series))]
+            rows = columns[tile]
+            if length < len(table):
+                series = np.lib.stride_tricks.sliding_window_view(values, length, axis=1)[rows, first[rows]]
+            else:
+                series = values[tile] if len(columns) == len(values) else values[rows]
+            results[:, rows] = [chosen.host(part) for part in statistic(chosen, *centre(chosen, chosen.array(series)))]
 
-        map_tiles(chosen, measure, len(columns), item_bytes=32 * length, label=outputs[0])
+        map_tiles(chosen, measure, len(columns), item_bytes=32 * length, label=label)
 
     with open_device(device, progress, table) as chosen:
-        for length in np.unique(lengths[status == OK]):
-            run(chosen, np.flatnonzero((lengths == length) & (status == OK)), int(length))
-    status[(status == OK) & np.isnan(results[0])] = "deterministic"
-    return pd.DataFrame(dict(zip(outputs, results, strict=True)) | {"status": status}, table.columns)
+        for length in set(lengths[sound].tolist()):
+            run(chosen, np.flatnonzero((lengths == length) & sound), length)
+    status[sound & np.isnan(results[0])] = "deterministic"
+    return results, status

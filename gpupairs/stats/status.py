@@ -16,6 +16,9 @@ class Flaw(IntEnum):
     DETERMINISTIC = 4
 
 
+_SPELLED = pd.Index([flaw.name.lower() for flaw in Flaw])
+
+
 def spell_flaws(codes: np.ndarray) -> pd.Index:
     """The ``status`` for each code."""
-    return pd.Index([flaw.name.lower() for flaw in Flaw]).take(codes)
+    return _SPELLED.take(codes)

@@ -1,5 +1,6 @@
 """`backtest` and `signals`: a strategy on groups that are given."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,14 +9,17 @@ import pandas as pd
 
 from gpupairs.backend import Device, DeviceName, open_device
 from gpupairs.data.calendar import default_training, spell_time, start_row
-from gpupairs.data.groups import column_positions, group_columns, group_names, rows_seen
+from gpupairs.data.groups import group_columns, group_names, renumber, repeats_an_asset
 from gpupairs.data.history import History
+from gpupairs.data.limits import check_values
+from gpupairs.data.names import column_positions
+from gpupairs.data.stamps import rows_seen
 from gpupairs.data.tape import QUOTED, Tape, causal_history, read_tape
 from gpupairs.errors import InputError, listing, warn
 from gpupairs.models.legs import Legs
 from gpupairs.trading.ledger import Books, Terms, settle
 from gpupairs.trading.protocol import Strategy, signals_of
-from gpupairs.trading.results import MAX_HISTORY_VALUES, Backtest, benchmark_returns
+from gpupairs.trading.results import Backtest, benchmark_returns
 from gpupairs.trading.strategies import ZScore
 from gpupairs.trading.strategies.table import SignalTable
 from gpupairs.trading.trial import Trial
@@ -23,7 +27,7 @@ from gpupairs.trading.trial import Trial
 MAX_LEGS = 12
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class SignalTables:
     """What a strategy makes of each group, from the bar of the first signal on.
 
@@ -40,6 +44,10 @@ class SignalTables:
     sides: pd.DataFrame
     scores: pd.DataFrame
     hedge_ratios: pd.DataFrame
+
+    def __repr__(self) -> str:
+        bars, groups = self.sides.shape
+        return f"SignalTables: sides, scores and hedge_ratios of {groups:,} groups over {bars:,} bars"
 
 
 def backtest(
@@ -109,8 +117,7 @@ def signals(
     with open_device(device, progress, prices) as chosen:
         tape, members, trial, used = _prepare(chosen, causal_history(prices), pairs, strategy, start, 0.0)
         shape = len(members), len(tape.index)
-        if shape[0] * shape[1] > MAX_HISTORY_VALUES:
-            raise InputError(f"{shape[0]:,} groups are past the limit of {MAX_HISTORY_VALUES:,} values; pass fewer")
+        check_values(f"the signals of {len(members):,} groups", 2 * math.prod(shape), "pass fewer")
         sides, scores, ratios = np.zeros(shape, np.int8), np.full(shape, np.nan), np.full(shape, np.nan)
 
         def work(legs: Legs, tile: slice) -> None:
@@ -124,7 +131,7 @@ def signals(
         trial.over_tiles(work, used)
     rows, columns = slice(trial.legs.start, None), group_columns(tape.names.to_numpy(dtype=object)[members])
     return SignalTables(
-        *(pd.DataFrame(values.T[rows], tape.index[rows], columns) for values in (sides, scores, ratios))
+        *(pd.DataFrame(values.T[rows], tape.index[rows], columns, copy=False) for values in (sides, scores, ratios))
     )
 
 
@@ -142,7 +149,7 @@ def tradable_groups(table: pd.DataFrame, pairs: Any) -> np.ndarray:
     """Each group's columns in the table."""
     names = group_names(pairs, 2, MAX_LEGS)
     members = column_positions(table, names)
-    if (repeated := (np.diff(np.sort(members, axis=1), axis=1) == 0).any(axis=1)).any():
+    if (repeated := repeats_an_asset(members)).any():
         raise InputError(f"a group cannot hold an asset twice: {listing(map(tuple, names[repeated]), 2)}")
     return members
 
@@ -174,9 +181,8 @@ def warn_of_doubts(tape: Tape, books: Books, strategy: Strategy, spike: float | 
 def _prepare(
     device: Device, history: History, pairs: Any, strategy: Any, start: Any, delisting_return: float
 ) -> tuple[Tape, np.ndarray, Trial, Strategy]:
-    columns = tradable_groups(history.table, pairs)
-    members, assets = pd.factorize(columns.ravel())
-    tape, members = read_tape(history, assets, delisting_return), members.reshape(columns.shape)
+    assets, members = renumber(tradable_groups(history.table, pairs))
+    tape = read_tape(history, assets, delisting_return)
     if isinstance(strategy, pd.DataFrame | pd.Series):
         given = tape.index.isin(strategy.index)
         start = int(given.argmax()) if start is None else start

@@ -8,15 +8,14 @@ import numpy as np
 import pandas as pd
 
 from gpupairs.backend import Array, kernel, open_device
-from gpupairs.data.groups import group_columns, member_columns
+from gpupairs.data.groups import group_columns, member_columns, renumber
+from gpupairs.data.limits import check_values
 from gpupairs.data.reading import as_prices
 from gpupairs.data.tape import Tape
 from gpupairs.errors import InputError
 from gpupairs.trading.ledger import CASH, EQUITY, Books, Terms
 from gpupairs.trading.metrics import bar_returns, measure
 from gpupairs.trading.orders import NEVER, REASONS
-
-MAX_HISTORY_VALUES = 500_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,8 +86,8 @@ class Backtest:
     def holdings(self) -> pd.DataFrame:
         """The shares of each asset after each close, net over the groups."""
         orders = self._books.orders
-        assets, rows = np.unique(self._books.members, return_inverse=True)
-        shares = self._held(rows.reshape(self._books.members.shape)[orders.group], orders.units, len(assets))
+        assets, rows = renumber(self._books.members)
+        shares = self._held(rows[orders.group], orders.units, len(assets))
         return pd.DataFrame(shares.T, self._index, self._tape.names[assets], copy=False)
 
     @cached_property
@@ -112,10 +111,7 @@ class Backtest:
         return self.metrics.rename("value")
 
     def _room(self, rows: int, dtype: Any) -> np.ndarray:
-        if rows * len(self._books.bars) > MAX_HISTORY_VALUES:
-            raise InputError(
-                f"a history of {rows:,} groups is past the limit of {MAX_HISTORY_VALUES:,} values; use .trades"
-            )
+        check_values(f"a history of {rows:,} groups", rows * len(self._books.bars), "use .trades")
         return np.zeros((rows, len(self._books.bars)), dtype)
 
     def _held(self, rows: np.ndarray, amounts: np.ndarray, count: int) -> np.ndarray:

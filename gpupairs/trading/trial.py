@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 
 from gpupairs.backend import Device, map_tiles
+from gpupairs.data.groups import renumber
 from gpupairs.data.tape import Tape
 from gpupairs.models.legs import Legs, Quotes
 from gpupairs.trading.ledger import Terms
@@ -39,10 +39,8 @@ class Trial:
     @classmethod
     def of(cls, device: Device, tape: Tape, members: np.ndarray, bars: slice, train: int, start: int) -> "Trial":
         """`members` are rows of the tape. `train` and `start` count from the first of `bars`."""
-        rows, assets = pd.factorize(members.ravel())
-        legs = Legs(
-            device, Quotes.of(device, tape, assets, bars), device.array(rows.reshape(members.shape)), train, start
-        )
+        assets, rows = renumber(members)
+        legs = Legs(device, Quotes.of(device, tape, assets, bars), device.array(rows), train, start)
         return cls(legs, bars.start, NEVER)
 
     def closing_at(self, bar: int) -> "Trial":

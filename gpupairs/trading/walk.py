@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from gpupairs.backend import Device, DeviceName, map_steps, open_device
-from gpupairs.data.groups import rows_seen
 from gpupairs.data.history import History
+from gpupairs.data.stamps import rows_seen
 from gpupairs.data.tape import Tape, causal_history, read_tape
 from gpupairs.errors import GpupairsWarning, InputError, LookAheadError, check_count, listing, warn
 from gpupairs.models.hedging import MIN_FIT_BARS

@@ -23,7 +23,7 @@ def assert_equals_statsmodels(found, levels, state, covariance, drift, noise):
 
 
 def test_the_textbook_settings(device):
-    found = gp.kalman_filter(PRICES, [("S0", "S1")], train=0, observation_variance=1e-3, log=False, device=device)
+    found = gp.kalman_filter(PRICES, [("S0", "S1")], start=0, observation_variance=1e-3, log=False, device=device)
     assert_equals_statsmodels(found, PRICES, np.zeros(2), np.zeros((2, 2)), np.eye(2) * 1e-4 / (1 - 1e-4), 1e-3)
 
 
@@ -35,11 +35,11 @@ def test_starting_from_the_training_fit(device, given):
     noise = given or squares[0] / 98
     covariance = noise * np.linalg.inv(design.T @ design)
     drift = 1e-4 / (1 - 1e-4) * (np.eye(2) if given else 100 * covariance)
-    found = gp.kalman_filter(PRICES, [("S0", "S1")], train=100, observation_variance=given, device=device)
+    found = gp.kalman_filter(PRICES, [("S0", "S1")], start=100, observation_variance=given, device=device)
     assert_equals_statsmodels(found, logs[100:], fit, covariance, drift, noise)
     assert found.slope[:100].isna().all(axis=None)
 
 
 def test_a_zero_start_needs_a_variance():
     with pytest.raises(gp.InputError, match="or 0 with observation_variance"):
-        gp.kalman_filter(PRICES, [("S0", "S1")], train=0)
+        gp.kalman_filter(PRICES, [("S0", "S1")], start=0)

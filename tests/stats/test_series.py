@@ -77,7 +77,7 @@ def test_a_bad_series_gets_a_status_and_changes_no_other(device):
 @pytest.mark.parametrize(("max_lag", "used"), [(None, 16), (2, 2), (100, 100)])
 def test_hurst_equals_the_definition(device, max_lag, used):
     expected = [reference.hurst(SERIES[name].to_numpy(), used) for name in SERIES]
-    assert gp.hurst(SERIES, max_lag=max_lag, device=device).to_numpy() == pytest.approx(expected, abs=1e-10)
+    assert gp.hurst(SERIES, max_lags=max_lag, device=device).to_numpy() == pytest.approx(expected, abs=1e-10)
 
 
 @pytest.mark.parametrize(("bars", "mean"), [(63, 0.46), (252, 0.48), (1260, 0.495)])
@@ -108,7 +108,7 @@ def test_crossings(device):
         (lambda: gp.adf(SERIES, trend="t"), "unknown trend"),
         (lambda: gp.adf(SERIES, lags="hqic"), "unknown lags"),
         (lambda: gp.adf(SERIES, lags=200), "lags must be a whole number from 0 to 148"),
-        (lambda: gp.hurst(SERIES, max_lag=200), "at least 400"),
+        (lambda: gp.hurst(SERIES, max_lags=200), "at least 400"),
     ],
 )
 def test_bad_input(call, message):

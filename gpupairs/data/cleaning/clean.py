@@ -1,6 +1,7 @@
 """`clean_prices`: the rules, and the order in which they apply."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +11,8 @@ from gpupairs.backend import on_host
 from gpupairs.data.calendar import between, infer_bars_per_year, spell_extent, spell_time
 from gpupairs.data.cleaning.coverage import best_range
 from gpupairs.data.cleaning.ragged import Ragged
-from gpupairs.data.cleaning.report import summary
+from gpupairs.data.cleaning.report import summary, tabulate
+from gpupairs.data.limits import check_table
 from gpupairs.data.reading import as_prices
 from gpupairs.errors import InputError, check_choice, check_count, check_number
 
@@ -31,17 +33,28 @@ class CleanPrices:
     ----------
     prices
         The rows and assets that were kept, with short gaps filled.
-    report
-        One row for each change: `asset`, `action` (dropped, excluded or filled), `reason`, and the `start`,
-        `end` and number of the `bars` concerned.
     raw, options
         The table before cleaning, and the options that were applied to it.
     """
 
     prices: pd.DataFrame
-    report: pd.DataFrame
     raw: pd.DataFrame
     options: dict[str, Any]
+    _changes: pd.DataFrame | None
+
+    @property
+    def changed(self) -> bool:
+        """Whether cleaning did anything."""
+        return self._changes is not None
+
+    @cached_property
+    def report(self) -> pd.DataFrame:
+        """One row for each change.
+
+        It has the `asset`, the `action` (dropped, excluded or filled), the `reason`, and the `start`, `end` and
+        number of the `bars` concerned.
+        """
+        return tabulate([], self.raw) if self._changes is None else self._changes
 
     @property
     def fill(self) -> Fill:
@@ -138,6 +151,7 @@ def clean_prices(
     table = between(as_prices(earlier.prices if earlier else on_host(prices)), start, end)
     if len(table) < 2 or table.empty:
         raise InputError(f"the table has {len(table)} rows of {table.shape[1]} assets; prices need 2 rows or more")
+    check_table(table.shape[1], len(table))
     ragged = Ragged(table, spike)
     ragged.drop_empty_rows(min_row_share, max_gap)
     if fill == "refuse":
@@ -163,13 +177,14 @@ def clean_prices(
     result = ragged.result()
     if fill in ("linear", "mean"):
         result.attrs[FILL_MARK] = fill
+    report = ragged.report() if ragged.log else None
     if earlier is None:
-        return CleanPrices(result, ragged.report(), table, options)
+        return CleanPrices(result, table, options, report)
     # Options left at their defaults stay as they were, and the earlier fill is still the one in the table.
     changed = {name: value for name, value in options.items() if name != "volume" and value != DEFAULTS[name]}
     options = earlier.options | changed | {"fill": earlier.fill} | ({"volume": volume} if min_volume else {})
-    report = pd.concat([earlier.report, ragged.report()], ignore_index=True)
-    return CleanPrices(result, report, between(earlier.raw, start, end), options)
+    report = pd.concat([earlier.report, report], ignore_index=True) if earlier.changed else report
+    return CleanPrices(result, between(earlier.raw, start, end), options, report)
 
 
 DEFAULTS: dict[str, Any] = dict(clean_prices.__kwdefaults__ or {})

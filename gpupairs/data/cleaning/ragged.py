@@ -29,7 +29,7 @@ class Ragged:
         self.log: list[Entries] = []
         self.rows = np.arange(len(table))
         self.filled: tuple[np.ndarray, np.ndarray] | None = None
-        self.suspects, self.moves = _glance(self.values, spike or np.inf)
+        self.suspects, self.moves = _find_suspects(self.values, spike or np.inf), _count_moves(self.values)
         #: For each suspect and bar: 0 if the price is good, or else its flaw's position in `_FLAWS` plus one.
         self.flaws = np.zeros((len(self.suspects), len(table)), dtype=np.int8)
         if len(self.suspects):
@@ -57,7 +57,7 @@ class Ragged:
             self._record("dropped", "nearly empty", np.full(len(first), NO_ASSET), first, last)
             self.rows = self.rows[keep]
             self.index, self.values, self.flaws = self.index[keep], self.values[:, keep], self.flaws[:, keep]
-            self.moves = _glance(self.values, np.inf)[1]
+            self.moves = _count_moves(self.values)
 
     def refuse_gaps(self) -> None:
         """Raise an error that names the first gap, if there is one."""
@@ -71,6 +71,8 @@ class Ragged:
 
     def exclude_incomplete(self, max_gap: int) -> int:
         """Exclude the assets whose gaps cannot be filled. Return the number that have any prices."""
+        if not len(self.suspects):
+            return len(self.kept)
         self.missing[self.suspects] = (self.flaws != 0).sum(axis=1)
         rows, first, last = find_runs(self.flaws != 0)
         opens, closes, long = first == 0, last == len(self.index) - 1, last - first >= max_gap
@@ -87,7 +89,7 @@ class Ragged:
         assets, flaws = self.suspects[rows], self.flaws[rows]
         gappy = np.where(flaws, np.nan, self.values[assets])
         self.filled = assets, fill_gaps(gappy, fill)
-        self.moves[assets] = _glance(fill_gaps(gappy, "forward"), np.inf)[1]
+        self.moves[assets] = _count_moves(fill_gaps(gappy, "forward"))
         for code, reason in enumerate(_FLAWS, 1):
             row, first, last = find_runs(flaws == code)
             self._record("filled", reason, assets[row], first, last)
@@ -132,14 +134,19 @@ class Ragged:
         return pd.DataFrame(values.T, self.index, self.table.columns[self.kept], copy=False)
 
 
-def _glance(values: np.ndarray, spike: float) -> tuple[np.ndarray, np.ndarray]:
-    """The assets that may have a gap or a bad tick, and how often each asset's price moves."""
-    calm, moves = np.empty(len(values), dtype=bool), np.empty(len(values), dtype=int)
-    step = max(_BLOCK // values.shape[1], 16)
-    for start in range(0, len(values), step):
-        block = slice(start, start + step)
-        with np.errstate(all="ignore"):
-            growth = values[block, 1:] / values[block, :-1]
-        calm[block] = (values[block, 0] > 0) & (growth.max(axis=1) < spike) & (growth.min(axis=1) > 1 / spike)
-        moves[block] = (growth != 1).sum(axis=1, dtype=np.int32)
-    return np.flatnonzero(~calm), moves
+def _find_suspects(values: np.ndarray, spike: float) -> np.ndarray:
+    """The assets that may have a gap or a bad tick. A narrow range clears most, and small steps most of the rest."""
+    lowest = values.min(axis=1)
+    with np.errstate(all="ignore"):
+        calm = values.max(axis=1) / spike < lowest
+        calm &= lowest > 0
+        ranging, step = np.flatnonzero(~calm & (lowest > 0)), max(_BLOCK // values.shape[1], 16)
+        for start in range(0, len(ranging), step):
+            prices = values[block := ranging[start : start + step]]
+            growth = prices[:, 1:] / prices[:, :-1]
+            calm[block] = (growth.max(axis=1) < spike) & (growth.min(axis=1) > 1 / spike)
+    return np.flatnonzero(~calm)
+
+
+def _count_moves(values: np.ndarray) -> np.ndarray:
+    return (values[:, 1:] != values[:, :-1]).sum(axis=1, dtype=np.int32)

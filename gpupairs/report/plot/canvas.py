@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gpupairs.data.cleaning import CleanPrices, patch_prices
-from gpupairs.data.groups import column_positions, group_names
+from gpupairs.data.groups import group_names
 from gpupairs.data.history import History
+from gpupairs.data.names import column_positions
 from gpupairs.data.reading import as_table
 from gpupairs.errors import InputError, listing
 

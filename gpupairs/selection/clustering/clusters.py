@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from gpupairs.backend import DeviceName, open_device
 from gpupairs.backend.estimators import SKLEARN, estimator
-from gpupairs.data.groups import pairs_within, stamp
+from gpupairs.data.groups import pairs_within
+from gpupairs.data.stamps import stamp
 from gpupairs.data.universe import load_universe
 from gpupairs.errors import InputError, check_choice, check_count, check_number, listing
 from gpupairs.selection.clustering.factors import MIN_BARS, Basis, check_components, fundamental_factors, price_factors

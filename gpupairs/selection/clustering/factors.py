@@ -10,9 +10,10 @@ import pandas as pd
 from gpupairs.backend import Array, Device, DeviceName, open_device
 from gpupairs.backend.estimators import CUML, CUPY, engine_of, estimator
 from gpupairs.data.reading import as_table
-from gpupairs.data.universe import Universe, load_universe, simple_returns
+from gpupairs.data.universe import Universe, load_universe
 from gpupairs.errors import InputError, check_choice, check_count, check_number, listing, warn
-from gpupairs.stats.algebra import centre, gram_matrix, unit_scales
+from gpupairs.stats.algebra import gram_matrix
+from gpupairs.stats.rows import rescale, returns_of, row_moments
 
 Basis = Literal["returns", "prices"]
 
@@ -83,9 +84,8 @@ def price_factors(device: Device, universe: Universe, components: int | float, o
     check_choice("on", on, ("returns", "prices"))
     if min(universe.prices.shape) > MAX_SHORT_SIDE:
         raise InputError(f"PCA needs at most {MAX_SHORT_SIDE:,} assets or at most that many rows; use fewer dates")
-    series = device.array(universe.prices)
-    series = centre(device, simple_returns(series) if on == "returns" else series)[0]
-    series *= unit_scales(device, series)[:, None]
+    series = returns_of(device, universe.prices) if on == "returns" else device.array(universe.prices)
+    series = rescale(device, series, *row_moments(device, series))
     engine = engine_of(device)
     if engine == CUML and len(series) <= MAX_SHORT_SIDE:  # it decomposes the assets' covariance, however few the bars
         most = min(series.shape) if components < 1 else min(int(components), *series.shape)
@@ -123,16 +123,17 @@ def fundamental_factors(names: pd.Index, features: Any, components: int | float)
 
 
 def _left_vectors(device: Device, matrix: Array, components: int | float) -> tuple[np.ndarray, np.ndarray]:
-    """The leading left singular vectors, and every one's share of the sum of squares.
+    """The leading left singular vectors, and their shares of the sum of squares.
 
     The smaller of the two Gram matrices gives them exactly, several times faster than an SVD.
     """
     wide = matrix.shape[0] <= matrix.shape[1]
-    values, vectors = device.xp.linalg.eigh(gram_matrix(device, matrix if wide else device.array(matrix.T)))
-    squares = device.host(values)[::-1]
-    if squares[0] <= 0:
+    gram = gram_matrix(device, matrix if wide else device.array(matrix.T))
+    if (total := float(gram.trace())) <= 0:
         raise InputError("no asset varies, so there are no principal components")
-    shares = squares / squares.sum()
+    values, vectors = device.largest_eigenpairs(gram, len(gram) if components < 1 else int(components))
+    squares = device.host(values)[::-1]
+    shares = squares / total
     leading = vectors[:, ::-1][:, : _how_many(shares, components)]
     if wide:
         return device.host(leading), shares

@@ -7,10 +7,10 @@ from typing import Protocol
 import numpy as np
 
 from gpupairs.backend import Array, Device
-from gpupairs.data.universe import simple_returns
 from gpupairs.selection.partners.groups import Batch
-from gpupairs.stats.algebra import unit_scales
+from gpupairs.stats.algebra import sums_of_squares, unit_scales
 from gpupairs.stats.ranking import rank_rows
+from gpupairs.stats.rows import returns_of
 
 
 class Screen(Protocol):
@@ -45,10 +45,10 @@ class Method(ABC):
 
     def __init__(self, device: Device, prices: np.ndarray, size: int) -> None:
         self.device, self.size = device, size
-        self.ranks = rank_rows(device, simple_returns(device.array(prices)))
+        self.ranks = rank_rows(device, returns_of(device, prices))
         self.bars = int(self.ranks.shape[1])
         self.ranks -= (self.bars + 1) / 2
-        self.scales = unit_scales(device, self.ranks)
+        self.scales = unit_scales(device, sums_of_squares(self.ranks))
 
     @abstractmethod
     def merits(self, groups: Array) -> Array:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from gpupairs.backend import Device, DeviceName, map_tiles, open_device
-from gpupairs.data.groups import group_names, locate_groups, stamp
+from gpupairs.data.groups import group_names, load_groups
+from gpupairs.data.stamps import stamp
 from gpupairs.data.universe import EXCLUDED, Universe, load_universe
 from gpupairs.errors import InputError, check_choice, check_count, listing, warn
 from gpupairs.selection.partners.constraints import Constraints
@@ -145,8 +146,7 @@ def score_groups(
     check_choice("method", method, METHODS)
     names = group_names(groups, MIN_SIZE, MAX_SIZE)
     with open_device(device, progress, prices) as chosen:
-        universe = load_universe(prices, min_assets=1, min_bars=MIN_BARS)
-        located = locate_groups(universe, names)
+        universe, located = load_groups(prices, names, min_bars=MIN_BARS)
         scorer = METHODS[method](chosen, universe.prices, names.shape[1])
         members = chosen.array(located.members[located.usable])
         merits = chosen.xp.empty(len(members))
@@ -158,7 +158,10 @@ def score_groups(
         results = {"score": scorer.sign * chosen.host(merits)}
         if isinstance(scorer, Extremal):
             results["p_value"] = scorer.p_values(members)
-    return located.table().join(pd.DataFrame(results, np.flatnonzero(located.usable))).assign(status=located.status)
+    columns = {name: np.full(len(names), np.nan) for name in results}
+    for name, values in results.items():
+        columns[name][located.usable] = values
+    return pd.DataFrame(located.columns() | columns | {"status": located.status}, copy=False)
 
 
 def _locate_targets(universe: Universe, targets: Any) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpupairs.backend import Array, kernel, lanes, map_tiles
-from gpupairs.data.universe import MAX_ASSETS
+from gpupairs.data.limits import MAX_ASSETS
 from gpupairs.selection.partners.method import Method
 from gpupairs.stats.algebra import row_products
 

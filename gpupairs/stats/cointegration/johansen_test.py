@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from gpupairs.backend import Array, Device, DeviceName, Scratch, kernel, map_tiles, open_device
-from gpupairs.data.groups import group_names, locate_groups
-from gpupairs.data.universe import load_universe
+from gpupairs.data.groups import group_names, load_groups
+from gpupairs.data.limits import check_values
 from gpupairs.errors import check_choice, check_count
-from gpupairs.stats.algebra import centre, cholesky, detrend, gram_matrix, solve_transposed
+from gpupairs.stats.algebra import cholesky, detrend, gram_matrix, solve_transposed
 from gpupairs.stats.cointegration.regression import Levels
 from gpupairs.stats.dickey_fuller import MIN_BARS
+from gpupairs.stats.rows import centre
 from gpupairs.stats.status import Flaw, spell_flaws
 
 #: The tables of critical values end here.
@@ -20,6 +21,8 @@ MAX_SIZE = 12
 MAX_LAGS = 50
 #: statsmodels' ``det_order`` for each trend.
 _ORDERS = {"n": -1, "c": 0, "ct": 1}
+_CRITICAL_COLUMNS = pd.MultiIndex.from_product([["trace", "max_eigen"], [90, 95, 99]])
+_TRACE_95 = _CRITICAL_COLUMNS.get_loc(("trace", 95))
 #: A number in one large matrix product costs about this share of one in many small ones.
 _SHARED_COST = 0.2
 #: What cuSOLVER takes for each matrix. Its total must stay within 32 bits.
@@ -85,38 +88,43 @@ def johansen(
     names = group_names(groups, 2, MAX_SIZE)
     count, size = names.shape
     with open_device(device, progress, prices) as chosen:
-        universe = load_universe(prices, min_assets=1, min_bars=max(MIN_BARS, (lags + 2) * (size + 1)))
-        located = locate_groups(universe, names)
-        usable = np.flatnonzero(located.usable)
-        members, used = pd.factorize(located.members[usable].ravel(), sort=True)
-        variables = _variables(Levels(chosen, universe.prices, log), chosen.array(used), trend, int(lags))
+        universe, located = load_groups(prices, names, min_bars=max(MIN_BARS, (lags + 2) * (size + 1)))
+        check_values(f"lags={lags}", universe.prices.size * (lags + 2), "pass fewer lags, or groups of fewer assets")
+        usable, variables = located.usable, _variables(Levels(chosen, universe.prices, log), trend, int(lags))
         flaws, odds = np.zeros(count, np.int8), np.full((count, size), np.nan)
         vectors = np.full((count, size, size), np.nan)
-        flaws[usable], odds[usable], vectors[usable] = _solve(chosen, variables, members.reshape(-1, size))
+        flaws[usable], odds[usable], vectors[usable] = _solve(chosen, variables, located.members[usable])
 
     max_eigen = variables.shape[2] * np.log1p(odds)
     trace = max_eigen[:, ::-1].cumsum(axis=1)[:, ::-1]
     critical = _critical_values(size, _ORDERS[trend])
-    rejected = np.logical_and.accumulate(trace > critical["trace", 95].to_numpy(), axis=1)
-    status = spell_flaws(flaws).where(located.usable, located.status)
-    summary = located.table().assign(rank=np.where(np.isnan(trace[:, 0]), -1, rejected.sum(axis=1)), status=status)
-    index = pd.MultiIndex.from_product([range(count), range(size)], names=["group", "vector"])
+    rejected = np.logical_and.accumulate(trace > critical.to_numpy()[:, _TRACE_95], axis=1)
+    status = np.where(usable, spell_flaws(flaws), located.status)
+    members, rank = located.columns(), np.where(np.isnan(trace[:, 0]), -1, rejected.sum(axis=1))
+    summary = pd.DataFrame(members | {"rank": rank, "status": status}, copy=False)
+    levels, codes = [pd.RangeIndex(count), pd.RangeIndex(size)], np.divmod(np.arange(count * size), size)
+    index = pd.MultiIndex(levels, codes, names=["group", "vector"], verify_integrity=False)
     statistics = (pd.DataFrame(values, columns=critical.index) for values in (trace, max_eigen, odds / (1 + odds)))
-    weights = pd.DataFrame(vectors.reshape(-1, size), index, summary.columns[:size])
+    weights = pd.DataFrame(vectors.reshape(-1, size), index, list(members), copy=False)
     return Johansen(summary, next(statistics), next(statistics), next(statistics), critical, weights)
 
 
-def _variables(levels: Levels, assets: Array, trend: str, lags: int) -> Array:
+def _variables(levels: Levels, trend: str, lags: int) -> Array:
     """Each asset's lagged changes, its level and its next change. Shape (assets, lags + 2, rows)."""
-    device, series = levels.device, levels.centred[assets]
-    if trend == "n":
-        series += levels.means[assets, None]
-    elif trend == "ct":
-        series = detrend(device, series)
-    changes, end = series[:, 1:] - series[:, :-1], levels.bars - 1
-    columns = [changes[:, lags - lag : end - lag] for lag in range(1, lags + 1)]
-    stacked = device.xp.stack([*columns, series[:, lags:end], changes[:, lags:]], axis=1)
-    return stacked if trend == "n" else centre(device, stacked.reshape(-1, end - lags))[0].reshape(stacked.shape)
+    device, end = levels.device, levels.bars - 1
+    out = device.xp.empty((len(levels.centred), lags + 2, end - lags))
+
+    def work(rows: slice) -> None:
+        series = levels.centred[rows]
+        if trend != "c":
+            series = series + levels.means[rows, None] if trend == "n" else detrend(device, series)
+        changes = series[:, 1:] - series[:, :-1]
+        lagged = [changes[:, lags - lag : end - lag] for lag in range(1, lags + 1)]
+        for kind, column in enumerate([*lagged, series[:, lags:end], changes[:, lags:]]):
+            out[rows, kind] = column if trend == "n" else centre(device, device.array(column))[0]
+
+    map_tiles(device, work, len(out), item_bytes=40 * levels.bars, label="lags")
+    return out
 
 
 def _solve(device: Device, variables: Array, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -152,8 +160,7 @@ def _critical_values(size: int, order: int) -> pd.DataFrame:
     from statsmodels.tsa.coint_tables import c_sja, c_sjt
 
     values = [[*c_sjt(size - rank, order), *c_sja(size - rank, order)] for rank in range(size)]
-    columns = pd.MultiIndex.from_product([["trace", "max_eigen"], [90, 95, 99]])
-    return pd.DataFrame(values, pd.RangeIndex(size, name="r"), columns)
+    return pd.DataFrame(values, pd.RangeIndex(size, name="r"), _CRITICAL_COLUMNS.copy())
 
 
 _CONSTANT, _COLLINEAR = int(Flaw.CONSTANT), int(Flaw.COLLINEAR)

@@ -4,8 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from gpupairs.backend import Array, Device, Scratch, kernel
-from gpupairs.stats.algebra import COLLINEAR, centre, cholesky, row_products, solve_transposed, sums_of_squares
+from gpupairs.backend import Array, Device, Scratch, kernel, map_tiles
+from gpupairs.stats.algebra import COLLINEAR, cholesky, row_products, solve_transposed, sums_of_squares
+from gpupairs.stats.rows import centre_into
 from gpupairs.stats.status import Flaw
 
 Hedge = Literal["ols", "tls"]
@@ -23,10 +24,16 @@ class Levels:
     """
 
     def __init__(self, device: Device, prices: Array, log: bool) -> None:
-        prices = device.array(prices)
+        xp, count = device.xp, len(prices)
         self.device, self.bars = device, int(prices.shape[1])
-        self.centred, self.means = centre(device, device.xp.log(prices) if log else prices)
-        self.squares = sums_of_squares(self.centred)
+        self.centred, self.means, self.squares = xp.empty(prices.shape), xp.empty(count), xp.empty(count)
+
+        def work(rows: slice) -> None:
+            levels = device.array(prices[rows])
+            centre_into(device, xp.log(levels) if log else levels, self.centred[rows], self.means[rows])
+            self.squares[rows] = sums_of_squares(self.centred[rows])
+
+        map_tiles(device, work, count, item_bytes=24 * self.bars, label="levels")
 
     def products(self, members: Array) -> Array:
         """The centred products within each group, shape (groups, size, size)."""

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gpupairs.backend import TRIANGLE_ROUNDS, Array, DeviceName, map_tiles, open_device
-from gpupairs.data.groups import Groups, group_names, locate_groups, member_columns, stamp
+from gpupairs.data.groups import Groups, group_names, load_groups, member_columns
+from gpupairs.data.stamps import stamp
 from gpupairs.data.universe import Universe, load_universe
 from gpupairs.errors import InputError, check_choice, check_number, warn
 from gpupairs.stats.cointegration.engle_granger import EngleGranger, Rows
@@ -82,10 +83,11 @@ def cointegration(
     if hedge == "tls" and size > 2:
         raise InputError(f"hedge='tls' is for pairs, and these groups have {size} assets; use hedge='ols'")
     with open_device(device, progress, prices) as chosen:
-        universe = load_universe(prices, min_assets=2 if names is None else 1, min_bars=MIN_BARS)
-        groups = None if names is None else locate_groups(universe, names)
-        if groups is None:
+        if names is None:
+            universe, groups = load_universe(prices, min_assets=2, min_bars=MIN_BARS), None
             _check_work(len(universe.names), max_p)
+        else:
+            universe, groups = load_groups(prices, names, min_bars=MIN_BARS)
         rule = LagRule.of(lags, max_lags, universe.prices.shape[1], 0)
         if rule.penalty and max_lags is None and universe.prices.shape[1] < RELIABLE_BARS:
             warn(f"with under {RELIABLE_BARS} rows, choosing the lags makes p-values too small")
@@ -185,4 +187,4 @@ def _in_given_order(table: pd.DataFrame, places: np.ndarray, groups: Groups, kee
     if keep_unusable and len(lost := np.flatnonzero(~groups.usable)):
         names = pd.DataFrame(groups.names[lost], lost, table.columns[: groups.names.shape[1]]).infer_objects()
         table = pd.concat([table, names.assign(lags=-1, status=groups.status[lost])])
-    return table.sort_index().reset_index(drop=True)
+    return table.sort_index(ignore_index=True)

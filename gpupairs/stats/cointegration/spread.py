@@ -7,14 +7,14 @@ import pandas as pd
 
 from gpupairs.backend import DeviceName, map_tiles, open_device
 from gpupairs.data.cleaning import patch_prices
-from gpupairs.data.groups import as_selection, column_positions, group_columns, group_names, locate_groups
+from gpupairs.data.groups import as_selection, group_columns, group_names, load_groups, renumber
 from gpupairs.data.history import History
-from gpupairs.data.universe import load_universe
+from gpupairs.data.limits import check_values
+from gpupairs.data.names import column_positions
 from gpupairs.errors import InputError, check_choice, listing, warn
 from gpupairs.stats.cointegration.regression import Hedge, Levels
 from gpupairs.stats.cointegration.scan import MAX_SIZE, ratio_columns
 
-MAX_VALUES = 1_000_000_000
 _SAMPLE = 100
 
 
@@ -46,29 +46,35 @@ def spreads(
     fitted, fitted_on_logs = stored_fit(pairs, names.shape[1])
     if log is not None and fitted_on_logs not in (None, log):
         raise InputError(f"these hedge ratios were fitted with log={fitted_on_logs}; leave log out")
-    history = History.of(prices)
-    if len(names) * len(history.table) > MAX_VALUES:
-        raise InputError(f"{len(names):,} spreads are past the limit of {MAX_VALUES:,} values; pass fewer pairs")
     if fitted is None:
         index, values = _fit_spreads(prices, names, log is not False, intercept, hedge, device, progress)
     else:
+        history = History.of(prices)
+        _check_size(names, history.table)
         table = patch_prices(history.table, history.settings)
         index, values = table.index, _apply_fit(table, names, fitted, fitted_on_logs if log is None else log)
     return pd.DataFrame(values.T, index, group_columns(names), copy=False)
 
 
+def _check_size(names: np.ndarray, table: pd.DataFrame) -> None:
+    check_values(f"{len(names):,} spreads", len(names) * len(table), "pass fewer pairs")
+
+
 def _fit_spreads(
-    prices: Any, names: np.ndarray, log: bool, intercept: bool, hedge: Hedge, device: str, progress: bool
+    prices: Any, names: np.ndarray, log: bool, intercept: bool, hedge: Hedge, device: DeviceName, progress: bool
 ) -> tuple[pd.Index, np.ndarray]:
     with open_device(device, progress, prices) as chosen:
-        universe = load_universe(prices, min_assets=1, min_bars=2 * names.shape[1])
-        groups, levels = locate_groups(universe, names), Levels(chosen, universe.prices, log)
-        usable, out = np.flatnonzero(groups.usable), np.full((len(names), levels.bars), np.nan)
+        universe, groups = load_groups(prices, names, min_bars=2 * names.shape[1])
+        _check_size(names, universe.clean.prices)
+        levels = Levels(chosen, universe.prices, log)
+        usable, out = np.flatnonzero(groups.usable), np.empty((len(names), levels.bars))
+        out[~groups.usable] = np.nan
 
         def work(tile: slice) -> None:
             members = chosen.array(groups.members[usable[tile]], np.int64)
             ratios, offsets, _ = levels.fit(members, levels.products(members), intercept, hedge)
-            out[usable[tile]] = chosen.host(levels.spreads(members, ratios) + offsets[:, None] * (not intercept))
+            centred = levels.spreads(members, ratios)
+            out[usable[tile]] = chosen.host(centred if intercept else centred + offsets[:, None])
 
         map_tiles(chosen, work, len(usable), item_bytes=32 * levels.bars, label="spreads")
     if len(usable) < len(names):
@@ -78,7 +84,8 @@ def _fit_spreads(
 
 def _apply_fit(table: pd.DataFrame, names: np.ndarray, fitted: np.ndarray, log: bool | None) -> np.ndarray:
     """One pass over the result, which must end up on the host: a GPU would only add copies."""
-    members, prices = column_positions(table, names), np.ascontiguousarray(table.to_numpy().T)
+    assets, members = renumber(column_positions(table, names))
+    prices = np.ascontiguousarray(table.to_numpy().T[assets])
 
     def spreads_of(levels: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         out = levels[members[rows, 0]] - fitted[rows, -1:]

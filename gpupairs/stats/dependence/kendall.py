@@ -13,7 +13,7 @@ import numpy as np
 from gpupairs.backend import Array, Const, Device, Scratch, count_bits, inline, kernel, map_tiles
 from gpupairs.errors import InputError
 from gpupairs.stats.dependence.measure import Measure
-from gpupairs.stats.ranking import sort_rows
+from gpupairs.stats.ranking import order_and_ties
 
 #: Past this the root's counters would overflow.
 MAX_BARS = 1 << 21
@@ -34,7 +34,7 @@ class Kendall(Measure):
         if self.bars > MAX_BARS:
             raise InputError(f"Kendall's tau is limited to {MAX_BARS:,} rows, and the table has {self.bars:,}")
         xp = device.xp
-        self._order, ends = sort_rows(device, series)
+        self._order, ends = order_and_ties(device, series)
         self._ranks, self._ties = xp.empty((self.assets, 2, self.bars), np.uint32), xp.empty_like(ends)
         _index(device, self.assets, self._order, ends, self._ranks, self._ties)
         self._untied = (self.bars - 1 - ends).sum(axis=1, dtype=np.float64)

@@ -3,8 +3,11 @@
 import numpy as np
 
 from gpupairs.backend import Array, Device, kernel, lane_sum, lanes
-from gpupairs.stats.algebra import COLLINEAR, lane_mean
+from gpupairs.stats.algebra import COLLINEAR
+from gpupairs.stats.rows import row_moments
 from gpupairs.stats.status import Flaw
+
+_PROBES = 6
 
 
 class Twins:
@@ -12,12 +15,13 @@ class Twins:
 
     def __init__(self, device: Device, series: Array) -> None:
         self._xp = device.xp
-        means, scales = device.xp.empty(len(series)), device.xp.empty(len(series))
-        _standardise(device, len(series), series, means, scales)
+        means, scales = row_moments(device, series)
         self.constant = scales == 0
         self._first = device.xp.empty((2, len(series)), np.int64)
-        _first_twins(device, len(series), series, means, scales, self._first)
-        self.any = bool(self.constant.any() | (self._first[0] != device.xp.arange(len(series))).any())
+        probes = device.array([k * series.shape[1] // _PROBES for k in range(_PROBES)])
+        glimpse = device.array((series[:, probes].T - means) * scales)
+        _first_twins(device, len(series), series, glimpse, means, scales, self._first)
+        self.any = bool((self.constant | (self._first[0] != device.xp.arange(len(series)))).any())
 
     def flaws(self, a: Array, b: Array) -> Array:
         """The `Flaw` of each pair, where a comes before b."""
@@ -31,23 +35,21 @@ class Twins:
 
 
 @kernel
-def _standardise(row: int, series: Array, means: Array, scales: Array) -> None:
-    mean, squares = lane_mean(series[row]), 0.0
-    for bar in lanes(series.shape[1]):
-        squares += (series[row, bar] - mean) * (series[row, bar] - mean)
-    squares = lane_sum(squares)
-    means[row], scales[row] = mean, 1 / np.sqrt(squares) if squares > 0 else 0.0
-
-
-@kernel
-def _first_twins(b: int, series: Array, means: Array, scales: Array, first: Array) -> None:
+def _first_twins(b: int, series: Array, glimpse: Array, means: Array, scales: Array, first: Array) -> None:
     """The first row that b is collinear with, and the first that it equals. Either may be b itself.
 
     Scaled to unit length, collinear rows are next to each other or to each other's negative. Nearly every other
-    pair shows that it is not within a bar or two.
+    pair shows that it is not in a `glimpse` of a few bars.
     """
+    alike = 0
+    for a in lanes(b):
+        apart, opposite = 0.0, 0.0
+        for probe in range(_PROBES):
+            x, y = glimpse[probe, a], glimpse[probe, b]
+            apart, opposite = apart + (x - y) * (x - y), opposite + (x + y) * (x + y)
+        alike += 1 if min(apart, opposite) <= _PROBES * COLLINEAR else 0  # a short series repeats a bar
     collinear, equal = b, b
-    for a in range(b):
+    for a in range(b if lane_sum(alike) > 0 else 0):
         apart, opposite, same, bar = 0.0, 0.0, True, 0
         while bar < series.shape[1] and min(apart, opposite) <= COLLINEAR:
             x, y = (series[a, bar] - means[a]) * scales[a], (series[b, bar] - means[b]) * scales[b]

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpupairs.backend import Array, Device, kernel
 from gpupairs.stats.dependence.measure import Measure
-from gpupairs.stats.ranking import sort_rows
+from gpupairs.stats.ranking import order_and_ties
 
 
 class VanDerWaerden(Measure):
@@ -16,7 +16,7 @@ class VanDerWaerden(Measure):
     def __init__(self, device: Device, series: Array) -> None:
         super().__init__(device, series)
         xp, n = device.xp, self.bars
-        order, ends = sort_rows(device, series)
+        order, ends = order_and_ties(device, series)
         self._values = xp.full((self.assets, n + 1), np.inf)  # so a merge needs no test for either end
         self._values[:, :n] = xp.take_along_axis(series, order, axis=1)
         self._ties = xp.zeros((self.assets, n + 1), np.int32)

@@ -1,0 +1,41 @@
+"""Assets' names: their order, and where they are."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpupairs.errors import InputError, listing
+
+
+def name_order(names: pd.Index) -> np.ndarray:
+    """The positions that sort the names; as text, if they are of several types."""
+    try:
+        return np.asarray((names.astype(object) if isinstance(names, pd.CategoricalIndex) else names).argsort())
+    except TypeError:
+        return np.asarray(names.map(repr).argsort())
+
+
+def numbered(names: pd.Index) -> dict[Hashable, int]:
+    """The position of each name."""
+    return {name: position for position, name in enumerate(names.to_numpy(dtype=object))}
+
+
+def look_up(positions: Mapping[Hashable, int], names: Iterable[Any], role: str = "asset") -> np.ndarray:
+    """The position of each of the user's names. An unknown one is an error."""
+    names = list(names)
+    if pd.api.types.infer_dtype(names) == "boolean":
+        raise InputError(f"each {role} must be a name, not True or False; index the columns with the mask")
+    try:
+        return np.fromiter(map(positions.__getitem__, names), np.int64, len(names))
+    except (KeyError, TypeError):
+        if not all(map(pd.api.types.is_hashable, names)):
+            raise InputError(f"each {role} must be the name of a column, not {listing(names, 2)}") from None
+        unknown = dict.fromkeys(name for name in names if name not in positions)
+        raise InputError(f"unknown {role} {listing(unknown)}; the table has {listing(positions, 3)}") from None
+
+
+def column_positions(table: pd.DataFrame, names: np.ndarray) -> np.ndarray:
+    """The column of each name, in the shape of `names`."""
+    return look_up(numbered(table.columns), names.ravel()).reshape(names.shape)

@@ -1,0 +1,130 @@
+"""The best of all pairs by a measure: blocks of scores stream past, and only those that may still win are held."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpupairs.backend import TRIANGLE_ROUNDS, Array, Device, fold_tiles
+from gpupairs.stats.dependence import Measure, Product, Twins
+from gpupairs.stats.ordering import rising_order, rounding_margin
+from gpupairs.stats.rows import returns_of
+from gpupairs.stats.status import Flaw
+
+#: The cost of a flawed pair, which sorts last.
+_LAST = 1e300
+#: Scoring a pair alone costs about as much as float32 saves on this many in a matrix product.
+_RESCORING_COST = 100
+
+#: Assets a, assets b and their scores, in order of name.
+Pairs = tuple[Array, Array, Array]
+
+
+def best_pairs(
+    device: Device, prices: np.ndarray, measure: type[Measure], on: str, top: int | None, absolute: bool
+) -> tuple[Array, ...]:
+    """In order: a, b, score and flaw. A short list is screened in float32, if that can settle it."""
+    if top and issubclass(measure, Product) and top * _RESCORING_COST < math.comb(len(prices), 2):
+        board = device.build(Leaderboard, prices, measure, on, 2 * top + 64, absolute, True)
+        if (pairs := board.confirm(top)) is not None:
+            return board.ranked(pairs, top)
+        del board
+    board = device.build(Leaderboard, prices, measure, on, top, absolute)
+    return board.ranked(board.scan(), top)
+
+
+class Leaderboard:
+    """Keeps at least the `top` pairs of lowest cost. `on` is ``"returns"``, ``"prices"`` or ``"normalised"``."""
+
+    def __init__(
+        self,
+        device: Device,
+        prices: np.ndarray,
+        measure: Any,
+        on: str,
+        top: int | None = None,
+        absolute: bool = False,
+        rough: bool = False,
+    ) -> None:
+        series = returns_of(device, prices) if on == "returns" else device.array(prices)
+        if on == "normalised":
+            series = series / series[:, :1] - 1
+        self.twins = Twins(device, series)
+        self.scorer = measure(device, series, rough=True) if rough else measure(device, series)
+        self.device, self.xp, self.top, self.absolute = device, device.xp, top, absolute
+        self.cut = math.inf  # the highest cost that can still make the top
+
+    @property
+    def tiling(self) -> dict[str, Any]:
+        """How to run the scorer's blocks."""
+        item_bytes, least = self.scorer.assets * self.scorer.pair_bytes(), self.scorer.tile_rows
+        return {"item_bytes": item_bytes, "label": "pairs", "least": least, "rounds": TRIANGLE_ROUNDS, "portable": True}
+
+    def scan(self) -> Pairs:
+        """The pairs that are kept."""
+        return self._joined(fold_tiles(self.device, self._block, self.scorer.assets - 1, self._add, [], **self.tiling))
+
+    def confirm(self, top: int) -> Pairs | None:
+        """From a rough scan, pairs with true scores that hold the best `top`; None if a dropped pair could be one."""
+        xp, (a, b, scores) = self.xp, self._trimmed(self.scan())
+        floors = self._costs((a, b, scores)) - self.scorer.slack
+        order = xp.argsort(floors)
+        scores[order[:top]] = self.scorer.rescore(a[order[:top]], b[order[:top]])
+        worst = self._costs((a, b, scores))[order[:top]].max()
+        hopeful = floors <= worst + rounding_margin(xp, worst)
+        if hopeful.all():
+            return None
+        rest = order[top : int(hopeful.sum())]
+        scores[rest] = self.scorer.rescore(a[rest], b[rest])
+        return a[hopeful], b[hopeful], scores[hopeful]
+
+    def ranked(self, pairs: Pairs, top: int | None) -> tuple[Array, ...]:
+        """The best `top` of them in order, and their flaws."""
+        order, costs = rising_order(self.xp, self._costs(pairs))
+        a, b, scores = (column[order[:top]] for column in pairs)
+        flaws = self.twins.flaws(a, b)
+        scores = self.xp.where(flaws == 0, self.xp.copysign(costs[:top], scores), scores)  # tied scores become equal
+        if self.scorer.signed:
+            scores[flaws == int(Flaw.CONSTANT)] = np.nan
+        return a, b, scores, flaws
+
+    def _block(self, rows: slice) -> Pairs:
+        xp, scores = self.xp, self.scorer.block(rows)
+        count, later = scores.shape
+        wanted = self._cost(scores) <= self.cut if self.cut < _LAST else xp.ones(scores.shape, bool)
+        wanted[:, :count] &= xp.arange(count)[:, None] < xp.arange(count)
+        places = xp.flatnonzero(wanted)
+        row = places // later
+        a, b = ((side + rows.start).astype(np.int32) for side in (row, places - row * later))
+        return self._add([], (a, b, scores.ravel()[places].astype(np.float64, copy=False)))[0]
+
+    def _add(self, parts: list[Pairs], part: Pairs) -> list[Pairs]:
+        parts.append(part)
+        crowded = self.top is not None and sum(len(a) for a, _, _ in parts) >= 2 * self.top
+        return [self._trimmed(self._joined(parts))] if crowded else parts
+
+    def _trimmed(self, pairs: Pairs) -> Pairs:
+        """Only the top, still in order of name."""
+        if self.top is None or len(pairs[0]) <= self.top:
+            return pairs
+        xp, costs = self.xp, self._costs(pairs)
+        last = xp.partition(costs, self.top - 1)[self.top - 1]
+        cut = float(last + rounding_margin(xp, last))
+        self.cut, best = min(self.cut, cut), xp.flatnonzero(costs <= cut)
+        if len(best) > self.top:  # a tie for the last place
+            best = best[xp.sort(rising_order(xp, costs[best])[0][: self.top])]
+        return pairs[0][best], pairs[1][best], pairs[2][best]
+
+    def _joined(self, parts: list[Pairs]) -> Pairs:
+        a, b, scores = parts[0] if len(parts) == 1 else map(self.xp.concatenate, zip(*parts, strict=True))
+        parts.clear()
+        return a, b, scores
+
+    def _cost(self, scores: Array) -> Array:
+        """Lower is better."""
+        return scores if not self.scorer.signed else -self.xp.abs(scores) if self.absolute else -scores
+
+    def _costs(self, pairs: Pairs) -> Array:
+        a, b, scores = pairs
+        costs = self._cost(scores)
+        return self.xp.where(self.twins.flaws(a, b) == 0, costs, _LAST) if self.twins.any else costs
