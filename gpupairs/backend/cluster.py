@@ -80,9 +80,8 @@ class Cluster(Cpu):
         size = max(-(-count // (TASKS_PER_THREAD * self.remote_threads)), 1)
         shares = [slice(start, min(start + size, count)) for start in range(0, count, size)]
         job, needed = self._send(run)
-        futures = self.client.map(_run_share, shares, job=job, parcels=needed, memory=self._worker_memory, pure=False)[
-            ::-1
-        ]
+        futures = self.client.map(_run_share, shares, job=job, parcels=needed, memory=self._worker_memory, pure=False)
+        futures.reverse()
         try:
             for share in shares:
                 yield share, self._result(futures[-1])
@@ -143,13 +142,9 @@ class _Parcel:
     def open(self, device: Device, parcels: dict[int, "_Parcel"], recipe: bool) -> Any:
         class Unpickler(pickle.Unpickler):
             def persistent_load(self, key: Any) -> Any:
-                return (
-                    device
-                    if key == "device"
-                    else device.name
-                    if key == "client"
-                    else parcels[key].open(device, parcels, True)
-                )
+                if key in ("device", "client"):
+                    return device if key == "device" else device.name
+                return parcels[key].open(device, parcels, True)
 
         with self._lock:
             if not self._made:

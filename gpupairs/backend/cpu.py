@@ -63,7 +63,7 @@ class Cpu(Device):
         """Run the items one after another, without the GIL."""
         if self.abandoned.is_set():
             raise CancelledError
-        values = [np.empty(a.shape, a.dtype) if isinstance(a, Scratch) else a for a in arguments]
+        values = [np.empty(a.shape, a.dtype) if type(a) is Scratch else a for a in arguments]
         entry = _ENTRIES.get(variant) or _ENTRIES.setdefault(variant, _entry(variant))
         entry(*grid, *values)
 

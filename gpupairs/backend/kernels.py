@@ -117,10 +117,9 @@ class Kernel:
         grid = items if isinstance(items, tuple) else (items,)
         if all(grid):
             kinds = tuple(
-                value if isinstance(value, Const) else Scratch if isinstance(value, Scratch) else None
-                for value in arguments
+                [each if type(each) is Const else Scratch if type(each) is Scratch else None for each in arguments]
             )
-            passed = [value for value in arguments if not isinstance(value, Const)]
+            passed = [each for each in arguments if type(each) is not Const]
             device.launch(Variant(self.function, len(grid), kinds), grid, passed)
 
 

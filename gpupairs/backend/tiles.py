@@ -1,11 +1,12 @@
 """The one runner: it cuts items into tiles that fit the memory budget, runs them and folds the results."""
 
+import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from gpupairs.backend.cluster import Cluster
 from gpupairs.backend.device import Device
@@ -56,16 +57,16 @@ def fold_tiles(
         Whether a cluster may run the tiles. `work` must then return its results, and refer only to the device, to what
         came from `Device.build`, and to data on the host.
     """
-    tiling = max(item_bytes, 1), least, rounds
+    tiling, remote = (max(item_bytes, 1), least, rounds), portable and isinstance(device, Cluster)
+    tiles = [] if remote else _tiles(device, slice(0, count), *tiling)
+    if len(tiles) == 1:  # nothing to share or to show, and on small tables setting that up costs more than the work
+        return functools.reduce(fold, _shrinking(device, work, tiles[0]), total)
 
     def run_share(worker: Device, share: slice) -> list[T]:
         return [each for _, results in _run(worker, work, _tiles(worker, share, *tiling), _ignore) for each in results]
 
     with progress_bar(label, count, device.progress) as show:
-        if portable and isinstance(device, Cluster):
-            finished = device.distribute(run_share, count)
-        else:
-            finished = _run(device, work, _tiles(device, slice(0, count), *tiling), show)
+        finished = cast(Cluster, device).distribute(run_share, count) if remote else _run(device, work, tiles, show)
         with closing(finished):
             for tile, results in finished:
                 for result in results:

@@ -18,6 +18,22 @@ EXCLUDED = -1
 
 
 @dataclass(frozen=True, eq=False)
+class Prices:
+    """Some `rows` of a host `table`. A slice gathers them, so that a tile at a time is copied and never the whole."""
+
+    table: np.ndarray
+    rows: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Assets and bars."""
+        return len(self.rows), self.table.shape[1]
+
+    def __getitem__(self, tile: slice) -> np.ndarray:
+        return self.table[self.rows[tile]]
+
+
+@dataclass(frozen=True, eq=False)
 class Universe:
     """Clean prices with the assets in order of name.
 
@@ -37,9 +53,9 @@ class Universe:
     clean: CleanPrices
 
     @cached_property
-    def prices(self) -> np.ndarray:
-        """Shape (assets, bars), C-contiguous, on the host."""
-        return np.ascontiguousarray(self.clean.prices.to_numpy().T[self.columns])
+    def prices(self) -> Prices:
+        """Shape (assets, bars)."""
+        return Prices(self.clean.prices.to_numpy().T, self.columns)
 
     @property
     def end(self) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpupairs.backend import TRIANGLE_ROUNDS, Array, Device, fold_tiles
+from gpupairs.data.universe import Prices
 from gpupairs.stats.dependence import Measure, Product, Twins
 from gpupairs.stats.ordering import rising_order, rounding_margin
 from gpupairs.stats.rows import returns_of
@@ -21,10 +22,10 @@ Pairs = tuple[Array, Array, Array]
 
 
 def best_pairs(
-    device: Device, prices: np.ndarray, measure: type[Measure], on: str, top: int | None, absolute: bool
+    device: Device, prices: Prices, measure: type[Measure], on: str, top: int | None, absolute: bool
 ) -> tuple[Array, ...]:
     """In order: a, b, score and flaw. A short list is screened in float32, if that can settle it."""
-    if top and issubclass(measure, Product) and top * _RESCORING_COST < math.comb(len(prices), 2):
+    if top and issubclass(measure, Product) and top * _RESCORING_COST < math.comb(prices.shape[0], 2):
         board = device.build(Leaderboard, prices, measure, on, 2 * top + 64, absolute, True)
         if (pairs := board.confirm(top)) is not None:
             return board.ranked(pairs, top)
@@ -39,14 +40,14 @@ class Leaderboard:
     def __init__(
         self,
         device: Device,
-        prices: np.ndarray,
+        prices: Prices,
         measure: Any,
         on: str,
         top: int | None = None,
         absolute: bool = False,
         rough: bool = False,
     ) -> None:
-        series = returns_of(device, prices) if on == "returns" else device.array(prices)
+        series = returns_of(device, prices) if on == "returns" else device.array(prices[:])
         if on == "normalised":
             series = series / series[:, :1] - 1
         self.twins = Twins(device, series)

@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 
 from gpupairs.backend import Array, Device, inline, kernel, lane_sum, lanes, map_tiles
+from gpupairs.data.universe import Prices
 
 
 def each_row(device: Device, work: Callable[[slice], object], series: Array) -> None:
     """Run a quick pass that needs no memory of its own. Only a large table is worth sharing among threads."""
-    map_tiles(device, work, len(series), item_bytes=series.shape[1], label="preparing")
+    map_tiles(device, work, len(series), item_bytes=series.shape[1] // 4, label="preparing")
 
 
-def returns_of(device: Device, prices: Array) -> Array:
+def returns_of(device: Device, prices: Prices) -> Array:
     """Each bar's price over the one before, less one. Shape (assets, bars - 1)."""
-    prices = device.array(prices)
-    out = device.xp.empty((len(prices), prices.shape[1] - 1))
-    each_row(device, lambda rows: _returns(device, len(out[rows]), prices[rows], out[rows]), out)
+    table, assets = device.array(prices.table), device.array(prices.rows)
+    out = device.xp.empty((len(assets), table.shape[1] - 1))
+    each_row(device, lambda rows: _returns(device, len(out[rows]), table, assets[rows], out[rows]), out)
     return out
 
 
@@ -59,9 +60,10 @@ def _lane_mean(x: Array) -> float:
 
 
 @kernel
-def _returns(row: int, prices: Array, out: Array) -> None:
+def _returns(row: int, prices: Array, assets: Array, out: Array) -> None:
+    price = prices[assets[row]]
     for bar in lanes(out.shape[1]):
-        out[row, bar] = prices[row, bar + 1] / prices[row, bar] - 1
+        out[row, bar] = price[bar + 1] / price[bar] - 1
 
 
 @kernel

@@ -16,10 +16,10 @@ from gpupairs.data.reading import as_table
 from gpupairs.errors import InputError, check_choice, check_count, check_number, listing, warn
 from gpupairs.stats.algebra import detrend
 from gpupairs.stats.dickey_fuller import MAX_LAGS, MIN_BARS, LagRule, Lags, unit_root_statistics
+from gpupairs.stats.mackinnon import mackinnon_scores
 from gpupairs.stats.moments import series_moments
 from gpupairs.stats.reversion import half_lives, hurst_exponents, hurst_lags, mean_crossings
 from gpupairs.stats.rows import centre
-from gpupairs.stats.significance import mackinnon_scores
 
 #: From a device, centred series of one length and their means, to one array for each output.
 Statistic = Callable[[Device, Array, Array], list[Array]]
@@ -166,7 +166,7 @@ def _each_series(
                 series = values[tile] if len(columns) == len(values) else values[rows]
             results[:, rows] = [chosen.host(part) for part in statistic(chosen, *centre(chosen, chosen.array(series)))]
 
-        map_tiles(chosen, measure, len(columns), item_bytes=32 * length, label=label)
+        map_tiles(chosen, measure, len(columns), item_bytes=16 * length, label=label)
 
     with open_device(device, progress, table) as chosen:
         for length in set(lengths[sound].tolist()):

@@ -1,31 +1,8 @@
-"""From unit-root statistics to p-values, and from many p-values to q-values."""
+"""From many p-values to q-values."""
 
 import numpy as np
 
-from gpupairs.backend import Array, Device
-
-#: Added outside MacKinnon's range, where p is 0 or 1, so that scores still sort as the statistics do.
-_BEYOND = 100.0
 _CHUNK = 1 << 22
-
-
-def mackinnon_scores(device: Device, statistics: Array, trend: str, series: int) -> Array:
-    """The normal quantile of MacKinnon's (1994) p-value, for a regression among that many `series`."""
-    from statsmodels.tsa import adfvalues
-
-    xp, table = device.xp, "nc" if trend == "n" else trend
-    names = f"tau_min_{table}", f"tau_star_{table}", f"tau_max_{table}", f"tau_{table}_smallp", f"tau_{table}_largep"
-    lowest, knee, highest, small, large = (np.asarray(getattr(adfvalues, name))[series - 1].tolist() for name in names)
-    scores = xp.where(statistics <= knee, _polynomial(small, statistics), _polynomial(large, statistics))
-    scores = xp.where(statistics < lowest, statistics - _BEYOND, scores)
-    return xp.where(statistics > highest, statistics + _BEYOND, scores)
-
-
-def _polynomial(coefficients: list[float], x: Array) -> Array:
-    total = 0.0
-    for coefficient in reversed(coefficients):
-        total = total * x + coefficient
-    return total
 
 
 def q_values(smallest: np.ndarray, others: np.ndarray) -> np.ndarray:

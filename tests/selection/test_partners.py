@@ -8,6 +8,7 @@ from scipy import stats
 
 import gpupairs as gp
 from gpupairs.backend import open_device
+from gpupairs.data.universe import load_universe
 from gpupairs.selection.partners import extremal, groups, search
 from gpupairs.selection.partners.select import METHODS
 from tests.reference import partners as reference
@@ -68,7 +69,7 @@ def test_a_ceiling_is_never_below_the_merit(device, method, size):
     trending = from_returns(np.linspace(0.001, 0.002, 900)[:, None] * np.arange(1, 8))  # all ranks equal
     for prices in [*UNIVERSES.values(), trending]:
         with open_device(device) as chosen:
-            scorer = METHODS[method](chosen, prices.to_numpy().T.copy(), size)
+            scorer = METHODS[method](chosen, load_universe(prices, min_assets=1, min_bars=1).prices, size)
             pool = chosen.array([range(prices.shape[1])], np.int32)
             [batch] = layout = groups.batches(chosen, prices.shape[1] - 1, size)
             [ceilings] = scorer.ceilings(pool, layout)

@@ -111,7 +111,7 @@ def fit_universe(
     table, train = history.table, universe.prices.shape[1]
     tape = read_tape(history, table.columns.get_indexer(universe.names))
     rows = np.r_[table.index.get_indexer(universe.clean.prices.index), first : len(table)]
-    prices, quoted = np.hstack([universe.prices, tape.marks[:, first:]]), tape.states[:, rows] == QUOTED
+    prices, quoted = np.hstack([universe.prices[:], tape.marks[:, first:]]), tape.states[:, rows] == QUOTED
     members = groups.members[groups.usable]
     return fit_quoted(device, prices, quoted, members, candidates, train=train, first=train, progress=progress)
 

@@ -84,7 +84,7 @@ def price_factors(device: Device, universe: Universe, components: int | float, o
     check_choice("on", on, ("returns", "prices"))
     if min(universe.prices.shape) > MAX_SHORT_SIDE:
         raise InputError(f"PCA needs at most {MAX_SHORT_SIDE:,} assets or at most that many rows; use fewer dates")
-    series = returns_of(device, universe.prices) if on == "returns" else device.array(universe.prices)
+    series = returns_of(device, universe.prices) if on == "returns" else device.array(universe.prices[:])
     series = rescale(device, series, *row_moments(device, series))
     engine = engine_of(device)
     if engine == CUML and len(series) <= MAX_SHORT_SIDE:  # it decomposes the assets' covariance, however few the bars

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpupairs.backend import Array, Const, Device, kernel, lane_sum, lanes
+from gpupairs.data.universe import Prices
 from gpupairs.selection.partners.groups import Batch
 from gpupairs.selection.partners.method import Method, Screen
 
@@ -25,7 +26,7 @@ _HEAVY_TIES = 1e-3
 class Extremal(Method):
     """The test statistic: chi-squared with 2^size degrees of freedom if the members are independent."""
 
-    def __init__(self, device: Device, prices: np.ndarray, size: int) -> None:
+    def __init__(self, device: Device, prices: Prices, size: int) -> None:
         super().__init__(device, prices, size)
         self.basis = _legendre_scores(device, self.ranks)
         self._padded = -(-self.bars // _PADDING) * _PADDING

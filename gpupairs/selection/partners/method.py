@@ -4,9 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Protocol
 
-import numpy as np
-
 from gpupairs.backend import Array, Device
+from gpupairs.data.universe import Prices
 from gpupairs.selection.partners.groups import Batch
 from gpupairs.stats.algebra import sums_of_squares, unit_scales
 from gpupairs.stats.ranking import rank_rows
@@ -43,7 +42,7 @@ class Method(ABC):
 
     sign = 1
 
-    def __init__(self, device: Device, prices: np.ndarray, size: int) -> None:
+    def __init__(self, device: Device, prices: Prices, size: int) -> None:
         self.device, self.size = device, size
         self.ranks = rank_rows(device, returns_of(device, prices))
         self.bars = int(self.ranks.shape[1])

@@ -14,13 +14,15 @@ from gpupairs.data.stamps import stamp
 from gpupairs.data.universe import EXCLUDED, Universe, load_universe
 from gpupairs.errors import InputError, check_choice, check_count, listing, warn
 from gpupairs.selection.partners.constraints import Constraints
+from gpupairs.selection.partners.extended import Extended
 from gpupairs.selection.partners.extremal import Extremal
 from gpupairs.selection.partners.finder import Finder
+from gpupairs.selection.partners.geometric import Geometric
 from gpupairs.selection.partners.method import Method
-from gpupairs.selection.partners.pairwise import Extended, Geometric, Traditional
 from gpupairs.selection.partners.search import Found
 from gpupairs.selection.partners.shortlist import by_correlation
 from gpupairs.selection.partners.sweep import count_groups
+from gpupairs.selection.partners.traditional import Traditional
 
 MethodName = Literal["traditional", "extended", "geometric", "extremal"]
 METHODS: dict[MethodName, type[Method]] = {

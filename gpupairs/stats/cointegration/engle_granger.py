@@ -8,9 +8,9 @@ from gpupairs.backend import Array, Device, kernel, lanes
 from gpupairs.stats.algebra import lagged_dot
 from gpupairs.stats.cointegration.regression import Hedge, Levels
 from gpupairs.stats.dickey_fuller import LagRule, unit_root_statistics
+from gpupairs.stats.mackinnon import mackinnon_scores
 from gpupairs.stats.moments import HEAD, LAGGED, MEAN, SQUARES, TAIL, TOTALS, series_moments
 from gpupairs.stats.reversion import count_crossings, half_lives, hurst_exponents, hurst_lags, mean_crossings
-from gpupairs.stats.significance import mackinnon_scores
 from gpupairs.stats.status import Flaw
 
 #: Arrays with a row for each group.

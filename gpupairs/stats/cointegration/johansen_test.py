@@ -1,5 +1,6 @@
 """Johansen's (1991) test of how many cointegrating relations a group has."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -89,7 +90,9 @@ def johansen(
     count, size = names.shape
     with open_device(device, progress, prices) as chosen:
         universe, located = load_groups(prices, names, min_bars=max(MIN_BARS, (lags + 2) * (size + 1)))
-        check_values(f"lags={lags}", universe.prices.size * (lags + 2), "pass fewer lags, or groups of fewer assets")
+        check_values(
+            f"lags={lags}", math.prod(universe.prices.shape) * (lags + 2), "pass fewer lags, or groups of fewer assets"
+        )
         usable, variables = located.usable, _variables(Levels(chosen, universe.prices, log), trend, int(lags))
         flaws, odds = np.zeros(count, np.int8), np.full((count, size), np.nan)
         vectors = np.full((count, size, size), np.nan)

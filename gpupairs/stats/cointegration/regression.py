@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from gpupairs.backend import Array, Device, Scratch, kernel, map_tiles
+from gpupairs.data.universe import Prices
 from gpupairs.stats.algebra import COLLINEAR, cholesky, row_products, solve_transposed, sums_of_squares
 from gpupairs.stats.rows import centre_into
 from gpupairs.stats.status import Flaw
@@ -23,9 +24,8 @@ class Levels:
         Each asset's mean, and its sum of squares about that.
     """
 
-    def __init__(self, device: Device, prices: Array, log: bool) -> None:
-        xp, count = device.xp, len(prices)
-        self.device, self.bars = device, int(prices.shape[1])
+    def __init__(self, device: Device, prices: Prices, log: bool) -> None:
+        self.device, xp, (count, self.bars) = device, device.xp, prices.shape
         self.centred, self.means, self.squares = xp.empty(prices.shape), xp.empty(count), xp.empty(count)
 
         def work(rows: slice) -> None:
