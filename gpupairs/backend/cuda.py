@@ -11,7 +11,7 @@ import numpy as np
 
 from gpupairs.backend.device import Array, Device
 from gpupairs.backend.kernels import Scratch, Variant
-from gpupairs.backend.transpile import BLOCK, gpu_kernel, threads_per_item
+from gpupairs.backend.transpile import BLOCK, WARP, gpu_kernel, threads_per_item
 from gpupairs.errors import DeviceError
 
 #: Large enough to hide the cost of launches, and small enough for Ctrl-C to feel prompt.
@@ -42,7 +42,10 @@ class Cuda(Device):
         try:
             with self.xp.cuda.Device(self._index):
                 yield
-        except self.xp.cuda.memory.OutOfMemoryError as error:
+        except MemoryError as error:
+            # CuPy's sorts report a full card as C++ does. Any other plain MemoryError is the host's.
+            if not isinstance(error, self.xp.cuda.memory.OutOfMemoryError) and "bad_alloc" not in str(error):
+                raise
             raise DeviceError(
                 f"{self.name} ran out of memory ({error}); free some, pass fewer assets or use device='cpu'"
             ) from error
@@ -52,13 +55,15 @@ class Cuda(Device):
         items = math.prod(grid)
         values = [self._interleaved(a, items) if isinstance(a, Scratch) else a for a in arguments]
         blocks = -(-items * threads_per_item(variant.function) // BLOCK)
-        self._queue(variant, blocks, (*grid, *values))
+        self._queue(variant, blocks, (*grid, *map(_with_plain_strides, values)))
 
     def _queue(self, variant: Variant, blocks: int, values: tuple[Any, ...]) -> None:
         gpu_kernel(variant)((blocks,), (BLOCK,), values)
 
     def _interleaved(self, scratch: Scratch, items: int) -> Array:
-        return self.xp.moveaxis(self.xp.empty((*scratch.shape, items), scratch.dtype), -1, 0)
+        # Whole warps keep the loads aligned. And one item alone would be contiguous, which CuPy compiles anew.
+        room = -(-items // WARP) * WARP
+        return self.xp.moveaxis(self.xp.empty((*scratch.shape, room), scratch.dtype), -1, 0)
 
     def host(self, array: Array) -> np.ndarray:
         """A copy in main memory, once the GPU has finished the work that it depends on."""
@@ -93,3 +98,14 @@ class Cuda(Device):
         if os.environ.get("CUPY_TF32", "0") in ("", "0"):
             return super().product_error(terms)
         return (1 + TF32_ERROR) * (1 + super().product_error(2 * terms)) - 1  # tensor cores truncate sums
+
+
+def _with_plain_strides(value: Any) -> Any:
+    """The same argument, with the strides that `cupyx.jit` asserts in a kernel that takes a row of it.
+
+    An array counts as contiguous whatever the strides of its axes of length 1. A failed assertion in a kernel would
+    leave the GPU unusable for the rest of the process.
+    """
+    if 1 in getattr(value, "shape", ()) and value.flags.c_contiguous:
+        return value.ravel().reshape(value.shape)
+    return value

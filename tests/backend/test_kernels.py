@@ -48,6 +48,11 @@ def narrows(item, rows, out):
     out[item] = total
 
 
+@kernel
+def drops_nan(item, rows, out):
+    out[item] = max(rows[item, 0], np.nan)
+
+
 ROWS = np.random.default_rng(0).random((5, 77))
 
 
@@ -59,11 +64,12 @@ def test_axes_constants_helpers_and_lanes(device, power):
         assert chosen.host(out) == pytest.approx(((ROWS[:3, None] - ROWS) ** (2 * power)).sum(axis=2))
 
 
-def test_scratch_and_float64_scalars(device):
+@pytest.mark.parametrize(("items", "length"), [(5, 77), (5, 1), (1, 77)])
+def test_scratch_and_float64_scalars(device, items, length):
     with open_device(device) as chosen:
-        out = chosen.xp.empty(ROWS.shape)
-        reverse(chosen, 5, chosen.array(ROWS), 0.1, out, Scratch((77,)))
-        assert (chosen.host(out) == ROWS[:, ::-1] + 0.1).all()
+        out = chosen.xp.empty((items, length))
+        reverse(chosen, items, chosen.array(ROWS), 0.1, out, Scratch((length,)))
+        assert (chosen.host(out) == ROWS[:items, :length][:, ::-1] + 0.1).all()
 
 
 @kernel
@@ -80,7 +86,9 @@ def test_items_and_indices_past_32_bits(device):
         assert chosen.host(out[2**31 - 2 :]).tolist() == [0, 0, 1, 1, 1, 1, 1]
 
 
-@pytest.mark.parametrize(("faulty", "message"), [(forgets_lane_sum, "Not equal"), (narrows, "lose precision")])
+@pytest.mark.parametrize(
+    ("faulty", "message"), [(forgets_lane_sum, "Not equal"), (drops_nan, "Not equal"), (narrows, "lose precision")]
+)
 def test_the_stand_in_catches_what_only_a_gpu_would_get_wrong(stand_in, faulty, message):
     with open_device("cuda") as chosen, pytest.raises(AssertionError, match=message):
         faulty(chosen, 5, chosen.array(ROWS), chosen.xp.zeros(5))
@@ -94,6 +102,10 @@ def test_the_stand_in_is_as_strict_as_cupy(stand_in):
                 mixing()
         with pytest.raises(AssertionError, match="lacks a keyword"):
             chosen.xp.sum(rows, initial=1)
+        with pytest.raises(AssertionError, match="no NumPy integer"):
+            chosen.xp.partition(rows, np.int64(1))
+        with pytest.raises(AssertionError, match="NaN last"):
+            chosen.array([1.0, np.nan]).argsort()
         with pytest.raises(AttributeError):
             chosen.xp.busday_count  # noqa: B018
 

@@ -27,6 +27,9 @@ class StandIn(Cuda):
     def _queue(self, variant, blocks, values):
         assert all(isinstance(value, arrays.DeviceArray) or np.isscalar(value) for value in values)
         values = arrays.unwrap(values)
+        for value in values:
+            if isinstance(value, np.ndarray) and value.ndim > 1 and value.size and value.flags.c_contiguous:
+                assert value.strides == np.empty(value.shape, value.dtype).strides, "CuPy's kernels assert this too"
         signature = variant, nvrtc.argument_types(values)
         if signature not in _checked:
             nvrtc.compile_for_sm90(*signature)

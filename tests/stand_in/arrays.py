@@ -46,6 +46,12 @@ class DeviceArray:
     def __setitem__(self, index, value):
         self._data[unwrap(index)] = unwrap(value)
 
+    def __matmul__(self, other):
+        """With the terms in reverse, because cuBLAS rounds otherwise than the CPU's BLAS."""
+        left, right = unwrap((self, other))
+        with np.errstate(all="ignore"):
+            return wrap(np.flip(left, -1).copy() @ np.flip(right, max(right.ndim - 2, 0)).copy())
+
     def __len__(self):
         return len(self._data)
 
@@ -63,7 +69,7 @@ def _operator(name):
     return apply
 
 
-for _stem in "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul".split():  # noqa: SIM905
+for _stem in "add sub mul truediv floordiv mod pow and or xor lshift rshift".split():  # noqa: SIM905
     for _prefix in "", "r", "i":
         setattr(DeviceArray, f"__{_prefix}{_stem}__", _operator(f"__{_prefix}{_stem}__"))
 for _stem in "lt le gt ge eq ne neg abs invert bool int float".split():  # noqa: SIM905
@@ -94,11 +100,21 @@ def _keywords(template):
         return set(re.findall(r"\w+", template.__doc__.splitlines()[0]))
 
 
+def _check_ordering(name, values, kth=0, *rest):
+    if name.endswith("partition"):
+        assert isinstance(kth, int), f"CuPy's {name} takes no NumPy integer"
+    # Its partitions only compare, and its sort of one axis goes by the bits, so that a NaN with a sign comes first.
+    if name.endswith("partition") or values.ndim == 1:
+        assert not np.isnan(values).any(), f"CuPy's {name} does not put NaN last"
+
+
 def _checked(name, function, template):
     def call(*args, **kwargs):
         assert not set(kwargs) - _keywords(template), f"CuPy's {name} lacks a keyword in {sorted(kwargs)}"
         if name not in _TAKE_SEQUENCES | _TAKE_SHAPES:
             assert not any(isinstance(arg, list | tuple) for arg in args), f"CuPy's {name} takes no sequence"
+        if name.endswith(("sort", "partition")):
+            _check_ordering(name, *([function.__self__] if inspect.isbuiltin(function) else []), *unwrap(args))
         with np.errstate(all="ignore"):
             result = function(*unwrap(args), **{key: unwrap(value) for key, value in kwargs.items()})
         if name in ("empty", "empty_like"):  # so that reading what nothing wrote changes the answer
@@ -125,6 +141,12 @@ def _asarray(values, dtype=None, order=None):
     return DeviceArray(copy)
 
 
+def _eigh(matrices):
+    """cuSOLVER's vectors need not have LAPACK's signs."""
+    values, vectors = np.linalg.eigh(unwrap(matrices))
+    return wrap((values, vectors * (-1.0) ** np.arange(values.shape[-1])))
+
+
 special = _Namespace(scipy.special, cupyx.scipy.special)
 _card = {"name": b"stand-in", "totalGlobalMem": 1 << 30}
 cupy = _Namespace(
@@ -132,7 +154,7 @@ cupy = _Namespace(
     real,
     asarray=_asarray,
     asnumpy=DeviceArray.get,
-    linalg=_Namespace(np.linalg, real.linalg),
+    linalg=_Namespace(np.linalg, real.linalg, eigh=_eigh),
     get_default_memory_pool=lambda: SimpleNamespace(free_bytes=lambda: 0, free_all_blocks=lambda: None),
     cuda=SimpleNamespace(
         memory=SimpleNamespace(OutOfMemoryError=real.cuda.memory.OutOfMemoryError),

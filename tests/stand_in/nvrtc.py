@@ -46,7 +46,7 @@ def compile_for_sm90(variant, types):
     headers = Path(cupy.__file__).parent / "_core/include"
     runtime = importlib.metadata.distribution("nvidia-cuda-runtime").locate_file("nvidia/cu13/include")
     includes = [headers, *(headers / "cupy/_cccl" / name for name in ("libcudacxx", "thrust", "cub")), runtime]
-    options = ["-arch=sm_90", "--device-as-default-execution-space", *cuda.options]
+    options = ["-arch=sm_90", "-ftz=true", "--device-as-default-execution-space", *cuda.options]
     preamble = "".join(f"#include <{header}>\n" for header in cupy._core.core._cupy_header_list)  # as CuPy adds
     program = nvrtc.createProgram(preamble + cuda.code, "kernel.cu", [], [])
     try:

@@ -1,5 +1,6 @@
 """Run a kernel's GPU source as Python, a thread for each GPU thread, and compare it with the plain body."""
 
+import functools
 import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,13 @@ class _Jit(threading.local):
         return other
 
 
+def _with_cupys_builtins(function):
+    """Unlike Python's and Numba's, CuPy's min and max give NaN if any argument is NaN."""
+    function.__globals__["min"] = lambda *values: functools.reduce(np.minimum, values)
+    function.__globals__["max"] = lambda *values: functools.reduce(np.maximum, values)
+    return function
+
+
 def check_last_item(variant, blocks, values):
     width, grid = threads_per_item(variant.function), values[: variant.axes]
     items = math.prod(grid)
@@ -37,7 +45,7 @@ def check_last_item(variant, blocks, values):
         eval(variant.call("[item]"), names | {"body": variant.function, "item": items - 1})
 
     jit = _Jit(threading.Barrier(width, timeout=60), [None] * width)
-    entry = gpu_entry(variant, np, jit, lambda function: function)
+    entry = gpu_entry(variant, np, jit, _with_cupys_builtins)
 
     def run(thread):
         jit.blockIdx, jit.threadIdx = (SimpleNamespace(x=part) for part in divmod(thread, BLOCK))
