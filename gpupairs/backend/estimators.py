@@ -6,6 +6,8 @@ import importlib.util
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from gpupairs.backend.device import Device
 from gpupairs.errors import warn
 
@@ -25,6 +27,8 @@ def estimator(engine: str, name: str, **parameters: Any) -> Any:
     if cuml is None:
         parameters |= {"copy": True} if name == "HDBSCAN" else {}
         return getattr(importlib.import_module(f"sklearn.{_SKLEARN_MODULES[name]}"), name)(**parameters)
+    if name == "DBSCAN":  # cuML rounds eps to float32, which must not lose a neighbour that lies just within it
+        parameters["eps"] = float(np.nextafter(np.float32(min(parameters["eps"], 1e38)), np.inf))
     if name == "HDBSCAN":
         parameters["min_samples"] = max(parameters["min_samples"] - 1, 1)  # cuML does not count the point itself
     if name == "TSNE":  # scikit-learn derives these two; cuML's own rule would override the perplexity
@@ -36,8 +40,13 @@ def estimator(engine: str, name: str, **parameters: Any) -> Any:
 def _cuml() -> ModuleType | None:
     if importlib.util.find_spec("cuml") is None:
         return None
+    import cupy
+
+    allocator = cupy.cuda.get_allocator()
     try:
         return importlib.import_module("cuml")
     except Exception as error:  # it loads a dozen shared libraries, each of which can fail in its own way
         warn(f"cuML is installed but cannot be imported ({error}); using CuPy and scikit-learn")
         return None
+    finally:
+        cupy.cuda.set_allocator(allocator)  # the import puts one without a pool in its place, for the whole process

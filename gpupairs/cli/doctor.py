@@ -32,33 +32,46 @@ def run(args: argparse.Namespace) -> int:
     if problem:
         print(f"no GPU     {problem}")
     print(f"\nAnswers on {device.name}, against one CPU thread with small tiles:")
-    prices = gp.simulate_market(40, 130).prices.round(1)  # rounding makes ties
-    verdicts = []
+    prices, verdicts = _prices(), []
     for name, call in _checks().items():
         verdicts.append(_verdict(functools.partial(call, prices, progress=False), device.name))
         print(f"  {name:<24}{verdicts[-1]}", flush=True)
     return int(set(verdicts) != {"ok"})
 
 
+def _prices() -> Any:
+    return gp.simulate_market(40, 130).prices.round(1)  # rounding makes ties
+
+
 def _checks() -> dict[str, Callable[..., Any]]:
+    """Calls that between them launch every kernel that a GPU runs."""
     from gpupairs.selection.partners.select import METHODS
     from gpupairs.selection.rankings import MEASURES
     from gpupairs.trading.strategies import STRATEGIES
 
     partners = {f"partners, {name}": functools.partial(gp.select_partners, method=name) for name in METHODS}
     rankings = {f"pairs, {name}": functools.partial(gp.rank_pairs, measure=name) for name in MEASURES}
+    sweeps = {f"universe, {name}": functools.partial(_whole_universe, name) for name in ("traditional", "extremal")}
     groups = [("S00", "S01", "S02"), ("S03", "S04", "S05")]
     tests: dict[str, Callable[..., Any]] = {
         "cointegration": gp.cointegration,
+        "cointegration, given": functools.partial(gp.cointegration, pairs=[group[:2] for group in groups]),
         "adf": gp.adf,
         "johansen": lambda prices, **options: gp.johansen(prices, groups, **options).trace,
+        # A likelihood is flat at its top, so the parameters agree less closely than its value.
+        "arima": lambda prices, **options: gp.auto_arima(prices, order=(1, 1, 0), **options).orders,
         "ecdf": lambda prices, **options: gp.ecdf(prices[::2], **options)(prices),
     }
     # With cuML these compare it with scikit-learn. Its k-means and t-SNE draw other random numbers.
     tests["pca"] = lambda prices, **options: gp.pca(prices, 4, **options).loadings
     clusterings = {name: functools.partial(_pairs_in_clusters, name) for name in ("optics", "dbscan", "hdbscan")}
     backtests = {f"backtest, {name}": functools.partial(_equity, kind()) for name, kind in STRATEGIES.items()}
-    return {"ranks": gp.ranks} | partners | rankings | tests | clusterings | backtests
+    return {"ranks": gp.ranks} | partners | sweeps | rankings | tests | clusterings | backtests
+
+
+def _whole_universe(method: Any, prices: Any, **options: Any) -> Any:
+    """In groups of five, so few assets are already more than a shortlist holds."""
+    return gp.select_partners(prices.iloc[:, :28], method, candidates=None, size=5, **options)
 
 
 def _pairs_in_clusters(method: Any, prices: Any, **options: Any) -> Any:

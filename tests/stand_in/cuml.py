@@ -1,5 +1,6 @@
 """cuML's constructors with the keywords that version 26.10 has, and scikit-learn underneath."""
 
+import numpy as np
 from sklearn import cluster, decomposition, manifold
 
 from tests.stand_in.arrays import DeviceArray
@@ -16,7 +17,7 @@ class PCA(decomposition.PCA):
 
 
 def DBSCAN(*, eps, min_samples, output_type):  # noqa: N802
-    return cluster.DBSCAN(eps, min_samples=min_samples)
+    return cluster.DBSCAN(float(np.float32(eps)), min_samples=min_samples)
 
 
 def HDBSCAN(*, min_cluster_size, min_samples, cluster_selection_method, output_type):  # noqa: N802
