@@ -84,9 +84,12 @@ def at_scale(run: Run, spreads: pd.DataFrame) -> Iterator[list[str]]:
     with tempfile.TemporaryDirectory() as folder:
         np.save(file := str(Path(folder) / "spreads.npy"), spreads.to_numpy())
         table = f"__import__('numpy').load({file!r})"
-        fresh = run.fresh(f"{table}[:{TRAINING}]", f"gp.auto_arima(prices, {where})")
+        warm = f"{table}[:{TRAINING}]; gp.auto_arima(prices[:, :8], {where})"  # starts the device and loads the kernel
+        fresh = run.fresh(warm, f"gp.auto_arima(prices, {where})")
         goal = run.target("5 s on an H100", fresh.call <= 5) if run.on_gpu else ""
         yield ["model choice, 10,000 spreads", seconds(fresh.call), run.memory(fresh, 1)[0], goal]
+        if not run.scale:
+            return
         jobs = {
             "the full grid, 100 spreads": (f"{table}[:{TRAINING}, :100]", "auto_arima(prices, stepwise=False"),
             "a year of monthly refits, 2,000 spreads": (f"{table}[:, :2000]", f"forecast(prices, start={TRAINING}"),

@@ -21,7 +21,7 @@ def main(run: Run) -> None:
         print_table("Partners for all 491 targets of sp500_2019.csv", header, beside_arbitragelab(run))
     if run.on_gpu:
         print_table("Partners, host table to host table", ["Table", "Method", "Time", "H100 target"], on_gpu(run))
-    if run.scale:
+    if run.scale or run.on_gpu:
         print_table("Partners at scale", ["Table", "Method", "Time", "Peak memory", "Target"], at_scale(run))
     print_table("gpupairs partners sp500_2019.csv", ["Process", "Time"], command_line(run))
 
@@ -51,8 +51,8 @@ def at_scale(run: Run) -> Iterator[list[str]]:
         ("us_2015_2019.parquet", f"gp.read_prices({str(run.data / 'us_2015_2019.parquet')!r})", 2),
         ("simulated, 10,000 x 2,500", "gp.simulate_market(10_000, 2_500).prices", 4),
     ]
-    for name, prices, goal in tables:
-        for method in GOALS:
+    for name, prices, goal in tables if run.scale else tables[1:]:  # the 8 GB of a card are always checked
+        for method in GOALS if run.scale else ["extremal"]:
             fresh = run.fresh(prices, f"gp.select_partners(prices, {method!r}, device={run.device!r}, progress=False)")
             yield [name, method, seconds(fresh.call), *run.memory(fresh, goal)]
 

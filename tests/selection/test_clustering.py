@@ -173,3 +173,9 @@ def test_cuml_is_used_on_a_gpu_that_has_it(stand_in, monkeypatch, method):
 def test_bad_input(options, message):
     with pytest.raises(gp.InputError, match=message):
         gp.cluster(PRICES, device="cpu", **options)
+
+
+@pytest.mark.parametrize("method", ["optics", "dbscan"])
+def test_min_samples_may_be_a_numpy_integer(device, method):
+    found, expected = (gp.cluster(PRICES, method, min_samples=count, device=device) for count in (np.int64(4), 4))
+    assert_series_equal(found.labels, expected.labels)

@@ -14,7 +14,8 @@ def kth_distances(device: Device, points: np.ndarray, k: int) -> np.ndarray:
     """Each point's distance to its k-th nearest, counting itself as the first."""
 
     def kth(squares: Array) -> np.ndarray:
-        return device.host(device.xp.partition(squares, k - 1, axis=1)[:, k - 1]).copy()
+        # CuPy's partition takes no NumPy integer.
+        return device.host(device.xp.partition(squares, int(k) - 1, axis=1)[:, k - 1]).copy()
 
     return np.sqrt(np.concatenate(_over_distances(device, points, kth)))
 
