@@ -51,6 +51,7 @@ def _checks() -> dict[str, Callable[..., Any]]:
 
     partners = {f"partners, {name}": functools.partial(gp.select_partners, method=name) for name in METHODS}
     rankings = {f"pairs, {name}": functools.partial(gp.rank_pairs, measure=name) for name in MEASURES}
+    rankings |= {f"best pairs, {name}": functools.partial(_best_pairs, name) for name in ("pearson", "distance")}
     sweeps = {f"universe, {name}": functools.partial(_whole_universe, name) for name in ("traditional", "extremal")}
     groups = [("S00", "S01", "S02"), ("S03", "S04", "S05")]
     tests: dict[str, Callable[..., Any]] = {
@@ -67,6 +68,10 @@ def _checks() -> dict[str, Callable[..., Any]]:
     clusterings = {name: functools.partial(_pairs_in_clusters, name) for name in ("optics", "dbscan", "hdbscan")}
     backtests = {f"backtest, {name}": functools.partial(_equity, kind()) for name, kind in STRATEGIES.items()}
     return {"ranks": gp.ranks} | partners | sweeps | rankings | tests | clusterings | backtests
+
+
+def _best_pairs(measure: Any, prices: Any, **options: Any) -> Any:
+    return gp.rank_pairs(prices, measure, top=5, **options)
 
 
 def _whole_universe(method: Any, prices: Any, **options: Any) -> Any:

@@ -83,7 +83,7 @@ def rank_pairs(
         if matrix:
             return _square_table(universe, chosen.build(Leaderboard, universe.prices, MEASURES[measure], basis))
         a, b, scores, flaws = map(
-            chosen.host, best_pairs(chosen, universe.prices, MEASURES[measure], basis, top, absolute)
+            chosen.host, best_pairs(chosen, universe.prices, MEASURES[measure], basis, top and int(top), absolute)
         )
     columns = {"a": universe.names.take(a), "b": universe.names.take(b), "score": scores}
     return stamp(pd.DataFrame(columns | {"status": spell_flaws(flaws)}, copy=False), universe.end)

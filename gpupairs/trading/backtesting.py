@@ -18,7 +18,7 @@ from gpupairs.data.tape import QUOTED, Tape, causal_history, read_tape
 from gpupairs.errors import InputError, listing, warn
 from gpupairs.models.legs import Legs
 from gpupairs.trading.ledger import Books, Terms, settle
-from gpupairs.trading.protocol import Strategy, signals_of
+from gpupairs.trading.protocol import Strategy
 from gpupairs.trading.results import Backtest, benchmark_returns
 from gpupairs.trading.strategies import ZScore
 from gpupairs.trading.strategies.table import SignalTable
@@ -100,6 +100,8 @@ def backtest(
         against = benchmark_returns(benchmark, history.table, bars)
         orders = trial.orders(strategy, terms)
     books = settle(tape, orders, members, bars, terms)
+    if len(orders.group):
+        _warn_of_unscored(tape, members, trial)
     warn_of_doubts(tape, books, strategy, history.settings["spike"])
     return Backtest(terms, tape, books, against)
 
@@ -121,14 +123,15 @@ def signals(
         sides, scores, ratios = np.zeros(shape, np.int8), np.full(shape, np.nan), np.full(shape, np.nan)
 
         def work(legs: Legs, tile: slice) -> None:
-            found = signals_of(used, legs)
+            found = trial.signals(used, legs, tile)
             sides[tile], weights = chosen.host(found.sides), chosen.host(found.weights)
             with np.errstate(all="ignore"):
                 ratios[tile] = -weights[:, 1:].sum(axis=1) / weights[:, 0]
             if found.scores is not None:
-                scores[tile] = chosen.host(chosen.array(found.scores))
+                scores[tile] = chosen.host(found.scores)
 
         trial.over_tiles(work, used)
+    _warn_of_unscored(tape, members, trial)
     rows, columns = slice(trial.legs.start, None), group_columns(tape.names.to_numpy(dtype=object)[members])
     return SignalTables(
         *(pd.DataFrame(values.T[rows], tape.index[rows], columns, copy=False) for values in (sides, scores, ratios))
@@ -176,6 +179,12 @@ def warn_of_doubts(tape: Tape, books: Books, strategy: Strategy, spike: float | 
     if moves:
         where = listing(f"{tape.names[asset]} on {spell_time(tape.index[bar])}" for asset, bar in moves)
         warn(f"a position was held while a price moved {spike:g}-fold; check that these are real: {where}")
+
+
+def _warn_of_unscored(tape: Tape, members: np.ndarray, trial: Trial) -> None:
+    if trial.unscored.any():
+        names = listing(map(tuple, tape.names.to_numpy(dtype=object)[members[trial.unscored]]), 3)
+        warn(f"these groups stay flat, as a leg has too few prices, is constant or copies another: {names}")
 
 
 def _prepare(

@@ -81,5 +81,5 @@ def signals_of(strategy: Strategy, legs: Legs) -> Signals:
         checked("weights", weights, "float64", (groups, size, bars), (groups, size, 1)),
         found.in_shares,
         checked("stops", stopped, "bool", (groups, bars)),
-        found.scores,
+        None if found.scores is None else checked("scores", found.scores, "float64", (groups, bars)),
     )

@@ -12,7 +12,7 @@ from gpupairs.data.tape import Tape
 from gpupairs.models.legs import Legs, Quotes
 from gpupairs.trading.ledger import Terms
 from gpupairs.trading.orders import NEVER, Orders, join_orders, no_orders, place_orders
-from gpupairs.trading.protocol import Strategy, signals_of
+from gpupairs.trading.protocol import Signals, Strategy, signals_of
 
 T = TypeVar("T")
 
@@ -30,18 +30,21 @@ class Trial:
         Its bars count from `first`.
     close_at
         The bar of `legs` on which positions are closed.
+    unscored
+        On the host: the groups for which `signals` has had scores from the strategy, and all were NaN.
     """
 
     legs: Legs
     first: int
     close_at: int
+    unscored: np.ndarray
 
     @classmethod
     def of(cls, device: Device, tape: Tape, members: np.ndarray, bars: slice, train: int, start: int) -> "Trial":
         """`members` are rows of the tape. `train` and `start` count from the first of `bars`."""
         assets, rows = renumber(members)
         legs = Legs(device, Quotes.of(device, tape, assets, bars), device.array(rows), train, start)
-        return cls(legs, bars.start, NEVER)
+        return cls(legs, bars.start, NEVER, np.zeros(len(members), bool))
 
     def closing_at(self, bar: int) -> "Trial":
         """The same, with every position closed on that bar of the tape, or as soon after as it can be."""
@@ -59,12 +62,19 @@ class Trial:
             label="trading",
         )
 
+    def signals(self, strategy: Strategy, legs: Legs, tile: slice) -> Signals:
+        """Those of one tile."""
+        found, device = signals_of(strategy, legs), legs.device
+        if found.scores is not None:
+            self.unscored[tile] = device.host(device.xp.isnan(found.scores[:, legs.start :]).all(axis=1))
+        return found
+
     def orders(self, strategy: Strategy, terms: Terms) -> Orders:
         """On the host, with the tape's bars, and each group given an equal part of the equity."""
 
         def work(legs: Legs, tile: slice) -> Orders:
             found = place_orders(
-                legs, signals_of(strategy, legs), int(terms.delay), terms.sizing == "equal", self.close_at
+                legs, self.signals(strategy, legs, tile), int(terms.delay), terms.sizing == "equal", self.close_at
             )
             return found._replace(group=found.group + tile.start)
 

@@ -43,3 +43,11 @@ def test_starting_from_the_training_fit(device, given):
 def test_a_zero_start_needs_a_variance():
     with pytest.raises(gp.InputError, match="or 0 with observation_variance"):
         gp.kalman_filter(PRICES, [("S0", "S1")], start=0)
+
+
+def test_start_is_a_date_or_a_row():
+    by_row, by_date = (gp.kalman_filter(PRICES, [("S0", "S1")], start=start) for start in (100, PRICES.index[100]))
+    assert by_date.slope.equals(by_row.slope)
+    assert by_date.slope.first_valid_index() == PRICES.index[100]
+    with pytest.raises(gp.InputError, match="leaves none"):
+        gp.kalman_filter(PRICES, [("S0", "S1")], start="2100")

@@ -12,7 +12,7 @@ import gpupairs as gp
 from gpupairs.backend import estimators
 from gpupairs.selection.clustering import optics
 from gpupairs.selection.clustering.methods import METHODS
-from tests.tables import shuffled
+from tests.tables import random_prices, shuffled
 
 MARKET = gp.simulate_market(60, 500, n_sectors=5)
 PRICES = MARKET.prices
@@ -179,3 +179,12 @@ def test_bad_input(options, message):
 def test_min_samples_may_be_a_numpy_integer(device, method):
     found, expected = (gp.cluster(PRICES, method, min_samples=count, device=device) for count in (np.int64(4), 4))
     assert_series_equal(found.labels, expected.labels)
+
+
+@pytest.mark.parametrize("distinct", [3, 240])
+def test_a_few_components_of_many_assets_equal_those_of_the_full_decomposition(distinct):
+    """With independent assets the eigenvalues are close; with copies there are fewer than were asked for."""
+    prices = pd.DataFrame(np.tile(random_prices(distinct, 260, market=0), 240 // distinct))
+    few, every = gp.pca(prices, 10, device="cpu"), gp.pca(prices, 240, device="cpu")
+    pd.testing.assert_frame_equal(few.loadings, every.loadings.iloc[:, :10], atol=1e-9)
+    assert_series_equal(few.explained_variance, every.explained_variance[:10], atol=1e-13)

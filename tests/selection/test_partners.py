@@ -74,7 +74,11 @@ def test_a_ceiling_is_never_below_the_merit(device, method, size):
             [batch] = layout = groups.batches(chosen, prices.shape[1] - 1, size)
             [ceilings] = scorer.ceilings(pool, layout)
             members = chosen.array(batch.positions(chosen, chosen.xp.arange(batch.count)), np.int32)
-            assert (chosen.host(ceilings[0]) >= chosen.host(scorer.merits(members))).all()
+            merits = scorer.merits(members)
+            assert (chosen.host(ceilings[0]) >= chosen.host(merits)).all()
+            assert len(merits[scorer.sift(members, merits)]) == batch.count
+            if method in ("extended", "geometric"):  # and their sifts are tight
+                assert not len(scorer.sift(members, merits + 1e-3 * (1 + abs(merits))))
 
 
 @every_method

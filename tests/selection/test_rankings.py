@@ -8,6 +8,9 @@ from scikit_posthocs import posthoc_vanwaerden
 from scipy import stats
 
 import gpupairs as gp
+from gpupairs.backend import open_device
+from gpupairs.data.universe import load_universe
+from gpupairs.selection.leaderboard import Leaderboard
 from gpupairs.selection.rankings import MEASURES
 from tests.tables import from_returns, random_prices, shuffled
 
@@ -129,3 +132,36 @@ def test_a_flawed_pair_gets_a_status_and_comes_last(device, measure):
 def test_bad_input(options, message):
     with pytest.raises(gp.InputError, match=message):
         gp.rank_pairs(**{"prices": random_prices(3, 20)} | options)
+
+
+def market(kind):
+    prices = random_prices(60, 90, market=0.2)
+    match kind:
+        case "closer than float32":
+            common = 0.01 * np.random.default_rng(1).normal(size=(89, 1))
+            return from_returns(common + 0.002 * prices.pct_change()[1:].to_numpy())
+        case "copies":
+            return prices.assign(**{f"Copy{k}": prices["A07"] for k in range(20)}, Inverse=1 / prices["A08"])
+        case "leaps":
+            prices.iloc[40:, :3] *= 1e25
+    return prices
+
+
+@pytest.mark.parametrize(
+    ("measure", "options"),
+    [("pearson", {}), ("spearman", {"absolute": True}), ("distance", {}), ("distance", {"on": "prices"})],
+)
+@pytest.mark.parametrize("kind", ["weak", "closer than float32", "copies", "leaps"])
+def test_a_short_list_is_screened_and_equals_the_head_of_the_full_one(device, measure, options, kind):
+    expected = gp.rank_pairs(market(kind), measure, device="cpu", **options).head(12)
+    with gp.resources(threads=2, memory=50_000):
+        found = gp.rank_pairs(market(kind), measure, top=np.int64(12), device=device, **options)
+    assert_frame_equal(found, expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize(("kind", "settled"), [("weak", True), ("copies", True), ("closer than float32", False)])
+def test_the_screen_knows_when_it_cannot_settle_a_list(kind, settled):
+    with open_device("cpu") as cpu:
+        prices = load_universe(market(kind), min_assets=1, min_bars=1).prices
+        board = Leaderboard(cpu, prices, MEASURES["pearson"], "returns", 88, rough=True)
+        assert (board.confirm(12) is not None) == settled

@@ -28,3 +28,14 @@ def test_ties_do_not_invent_correlation(device):
 def test_unknown_tie_rule():
     with pytest.raises(gp.InputError, match="unknown ties 'first'"):
         gp.ranks(np.ones((3, 2)), ties="first")
+
+
+@pytest.mark.parametrize("ties", ["average", "ordinal"])
+def test_values_that_differ_only_in_their_last_bits(device, ties):
+    """A few such values are put right one by one, and a row of nothing else is sorted again."""
+    rng = np.random.default_rng(0)
+    coarse = np.column_stack([rng.integers(-50, 50, 700), np.ones(700), -np.ones(700), np.zeros(700)])
+    values = coarse + np.spacing(coarse) * rng.integers(-200, 200, coarse.shape)
+    values[::97, 1:] = [np.nan, -np.nan, -0.0]
+    expected = stats.rankdata(values, ties, axis=0, nan_policy="omit") / (~np.isnan(values)).sum(axis=0)
+    np.testing.assert_array_equal(gp.ranks(values, ties=ties, device=device), expected)

@@ -1,9 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from statsmodels.tsa.adfvalues import mackinnonp
 from statsmodels.tsa.stattools import adfuller
 
 import gpupairs as gp
+from gpupairs.backend import open_device
+from gpupairs.stats import mackinnon
 from tests.reference import spreads as reference
 from tests.tables import autoregressions
 
@@ -114,3 +117,11 @@ def test_crossings(device):
 def test_bad_input(call, message):
     with pytest.raises(gp.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("trend", "series"), list(mackinnon._CURVES))
+def test_mackinnons_p_values_equal_statsmodels(trend, series):
+    statistics = np.arange(-30, 4, 0.13)
+    with open_device("cpu") as cpu:
+        found = cpu.special.ndtr(mackinnon.mackinnon_scores(cpu, statistics, trend, series))
+    assert found == pytest.approx([mackinnonp(each, trend, series) for each in statistics], rel=1e-10, abs=1e-300)

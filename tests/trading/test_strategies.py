@@ -82,7 +82,10 @@ def test_the_scale_of_a_price_changes_no_signal(strategy):
 def test_tiles_and_bad_pairs_change_no_other(device, strategy):
     prices = PRICES.assign(Flat=5.0, Copy=PRICES["S0"], Late=PRICES["S1"].shift(395), Never=np.nan)
     pairs = [*PAIRS[["a", "b"]].to_numpy(), *(("S0", bad) for bad in ("Flat", "Copy", "Late", "Never"))]
-    with gp.resources(threads=3, memory=1):
+    with (
+        gp.resources(threads=3, memory=1),
+        pytest.warns(gp.GpupairsWarning, match=r"stay flat.*'Flat'.*'Copy'.*'Late'"),
+    ):
         found = gp.backtest(prices, pairs, strategy, start=200, device=device)
     expected = gp.backtest(PRICES, PAIRS, strategy, start=200, device="cpu")
     assert_frame_equal(found.positions.iloc[:, :4], expected.positions)
@@ -139,3 +142,9 @@ def test_gatevs_rule(device):
 def test_bad_options(make, message):
     with pytest.raises(gp.InputError, match=message):
         make()
+
+
+def test_signals_names_a_group_that_cannot_be_fitted(device):
+    prices = gp.simulate_market(4, 200).prices.assign(Flat=5.0)
+    with pytest.warns(gp.GpupairsWarning, match=r"stay flat.*: \('S0', 'Flat'\)$"):
+        gp.signals(prices, [("S0", "S1"), ("S0", "Flat"), ("S2", "S3")], device=device)
