@@ -270,11 +270,7 @@ def test_a_failed_fit_is_a_status(market, monkeypatch):
     def spoiled(self, u, points, original=Family.log_density):
         return original(self, u, points) * (np.nan if self.name == "gumbel" else 1)
 
-    def refuse(*args, **kwargs):
-        raise RuntimeError("no")
-
     monkeypatch.setattr(Family, "log_density", spoiled)
-    monkeypatch.setattr(pv.Vinecop, "from_data", refuse)
     fits = gp.fit_copulas(market, AB, families=["gumbel", "frank", CFG])
     assert list(fits["status"]) == ["fit failed", "ok", "ok"]
     assert not fits.loc[0, "best"]
@@ -316,9 +312,6 @@ def test_the_answer_does_not_depend_on_tiles_or_column_order(market):
         (lambda p: gp.fit_copulas(p, ABCD), "2 assets, not 4"),
         (lambda p: gp.fit_copulas(p, [("A", "Z")]), "unknown asset 'Z'"),
         (lambda p: gp.fit_copulas(p.iloc[:19], AB), "at least 20"),
-        (lambda p: gp.fit_vines(p, ABCD, families=CFG), "but not 'clayton-frank-gumbel'"),
-        (lambda p: gp.fit_vines(p, ABCD, families="bb1", method="tau"), "but not 'bb1'"),
-        (lambda p: gp.fit_vines(p, ABCD, criterion="hqic"), "criterion for a vine"),
         (lambda p: gp.mispricing(p, AB, start=p.index[5]), "5 rows before it"),
         (lambda p: gp.mispricing(p, AB, start="2100"), "and 0 from it"),
         (lambda p: gp.mispricing(p, AB, start="May"), "start must be a date"),
@@ -374,7 +367,50 @@ def test_the_repr_counts_statuses_and_shows_the_last_index(market):
     assert f"{result.index.iloc[-1, 0]:.3f}" in repr(result)
 
 
-def test_an_edge_that_no_family_fits_fails_only_its_own_vine():
-    prices = gp.simulate_market(4, 100).prices.eval("S1 = 2 * S0")
-    fits = gp.fit_vines(prices, [("S2", "S0", "S1"), ("S2", "S0", "S3")], families="gaussian", method="tau")
-    assert list(fits["status"]) == ["fit failed", "ok", "ok", "ok"]
+def test_an_edge_that_no_family_fits_fails_only_its_own_vine(market, monkeypatch):
+    def spoiled(self, u, points, original=Family.log_density):
+        return np.where((u[0] == u[1]).all(axis=1, keepdims=True), np.nan, original(self, u, points))
+
+    monkeypatch.setattr(Family, "log_density", spoiled)
+    prices, options = market.eval("B = 2 * A"), {"start": 200, "families": "gaussian"}
+    found, alone = (
+        gp.mispricing(prices, groups, **options) for groups in ([tuple("CAB"), tuple("CAD")], [tuple("CAD")])
+    )
+    assert list(found.copulas["status"]) == ["fit failed", "ok", "ok", "ok"]
+    assert found.probabilities.iloc[:, 0].isna().all()
+    pd.testing.assert_frame_equal(found.index.iloc[:, 1:], alone.index)
+
+
+def test_a_vine_is_pyvinecopulibs_in_every_rotation():
+    trees = [
+        [bicop("clayton", 2, rotation=90), bicop("gumbel", 3, rotation=180), bicop("joe", 4, rotation=270)],
+        [bicop("clayton", 0.6, rotation=90), bicop("clayton", 0.5, rotation=180)],
+        [bicop("clayton", 1, rotation=90)],
+    ]
+    truth = pv.Vinecop.from_structure(structure=pv.CVineStructure([1, 2, 3, 4]), pair_copulas=trees)
+    prices, names = prices_of(truth.inverse_rosenblatt(np.random.default_rng(0).random((500, 4)))), list("ABCD")
+    families, u = ["clayton", "gumbel", "joe", "frank"], pseudo_observations(prices).to_numpy()
+    result = gp.mispricing(replayed(prices), ABCD, start=len(prices), families=families)
+    ours = vine_of(result.copulas, names)
+    controls = pv.FitControlsVinecop(
+        family_set=[pv.BicopFamily[name] for name in families], selection_criterion="aic", preselect_families=False
+    )
+    theirs = pv.Vinecop.from_data(u, controls, structure=ours.structure)
+    assert {90, 180, 270} <= set(result.copulas["rotation"])
+    assert (ours.families, ours.rotations) == (theirs.families, theirs.rotations)
+    assert result.copulas["log_likelihood"].sum() == pytest.approx(theirs.loglik(), abs=0.05)
+    assert list(result.probabilities.iloc[:, 0]) == pytest.approx(ours.rosenblatt(u[:3])[:, 0])
+
+
+def test_an_edge_takes_every_option_of_a_pair():
+    prices = prices_of(draw_mixture([(0.4, "clayton", 5), (0.6, "gumbel", 2)], 200), draw("frank", 1, bars=200, seed=1))
+    options = {"families": ["n14", "clayton-gumbel"], "criterion": "hqic", "method": "tau"}
+    edge = gp.fit_vines(prices, [("A", "B", "C")], **options).iloc[0]
+    pair = gp.fit_copulas(prices, [(edge.a, edge.b)], **options).query("best").iloc[0]
+    assert (edge.a, edge.b, edge.family, edge.tau) == ("A", "B", pair.family, pair.tau)
+    assert edge.log_likelihood >= pair.log_likelihood - 1e-9
+
+
+def test_mispricing_starts_where_a_backtest_does(market):
+    for groups, first in (AB, 150), (gp.rank_pairs(market[:200], top=1), 200):
+        assert gp.mispricing(market, groups, families="gaussian").index.index.equals(market.index[first:])

@@ -73,7 +73,6 @@ def test_options_are_checked_and_frozen():
     for make, message in [
         (lambda: gp.Copula(window=1), "window must be"),
         (lambda: gp.Copula(families="t"), "unknown family"),
-        (lambda: gp.backtest(PRICES, QUADRUPLES, gp.Copula(families="n14")), "but not 'n14'"),
         (lambda: gp.backtest(PRICES, PAIRS, gp.Copula(), start=10), "needs 20 bars"),
     ]:
         with pytest.raises(gp.InputError, match=message):

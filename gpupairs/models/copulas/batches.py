@@ -3,21 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from gpupairs.backend import Device
 from gpupairs.data.groups import OK
 from gpupairs.data.universe import simple_returns
 from gpupairs.models.copulas.candidates import Candidates
-from gpupairs.models.copulas.pairs import fit_pairs
-from gpupairs.models.copulas.sample import CONSTANT, MIN_BARS, TOO_FEW, Sample, check_work
-from gpupairs.models.copulas.vines import fit_groups
+from gpupairs.models.copulas.pairs import Columns, fit_pairs, join_columns
+from gpupairs.models.copulas.sample import CONSTANT, FAILED, MIN_BARS, TOO_FEW, Sample, check_work
+from gpupairs.models.copulas.vines import fit_trees
 
 
 class Fitted(NamedTuple):
-    """By group: the fits, the probabilities, the target's largest |tau|, and `OK` or why no fit was tried."""
+    """The rows of the fits; and by group the probabilities, the target's largest |tau|, and `OK` or why it has none."""
 
-    fits: pd.DataFrame
+    fits: Columns
     probabilities: np.ndarray
     closest: np.ndarray
     status: np.ndarray
@@ -41,7 +40,6 @@ def fit_quoted(
     """
     (count, size), tables = members.shape, []
     check_work(count, size, train - 1)
-    fit = fit_pairs if size == 2 else fit_groups
     found, closest = np.full((count, prices.shape[1] - first), np.nan), np.zeros(count)
     status = np.full(count, TOO_FEW, object)
     batches: dict[bytes, list[int]] = {}
@@ -58,10 +56,29 @@ def fit_quoted(
         sample = Sample.of(device, returns, own.reshape(-1, size), len(taught))
         status[rows] = CONSTANT
         if len(tried := rows[sample.places]):
-            table, found[np.ix_(tried, ends[wanted] - first)] = fit(sample, candidates, len(taught), progress)
+            table, later = _fit(device, sample, candidates, len(taught), tried, progress)
+            found[np.ix_(tried, ends[wanted] - first)] = later
             status[tried], closest[tried] = OK, np.abs(sample.taus[:, 0]).max(axis=1)
-            tables.append(table.set_axis(tried[table.index]))
+            tables.append(table)
     if not tables:  # the columns are still needed
         nothing = Sample.of(device, np.zeros((0, MIN_BARS)), members[:0], MIN_BARS)
-        tables.append(fit(nothing, candidates, MIN_BARS, False)[0])
-    return Fitted(pd.concat(tables).sort_index(kind="stable"), found, closest, status)
+        tables.append(_fit(device, nothing, candidates, MIN_BARS, np.arange(0), False)[0])
+    fits = join_columns(tables)
+    # A pair needs one of its rows, and a vine all of them.
+    good = np.bincount(fits["group"], fits["status"] == OK, count)
+    status[(status == OK) & (good < size * (size - 1) // 2)] = FAILED
+    return Fitted(fits, found, closest, status)
+
+
+def _fit(
+    device: Device, sample: Sample, candidates: Candidates, training: int, groups: np.ndarray, progress: bool
+) -> tuple[Columns, np.ndarray]:
+    """The fits, under the numbers in `groups`, and the probabilities after the training bars."""
+    fit = fit_pairs if sample.members.shape[1] == 2 else fit_trees
+
+    def work(cpu: Device, tile: slice, u: np.ndarray, taus: np.ndarray) -> tuple[Columns, np.ndarray]:
+        table, later = fit(cpu, u, taus, candidates, training)
+        return table | {"group": groups[tile][table["group"]]}, later
+
+    tables, probabilities = zip(*sample.map(device, work, progress), strict=True)
+    return join_columns(tables), np.concatenate(probabilities)

@@ -32,22 +32,16 @@ class Candidates:
     criterion: str
 
     @classmethod
-    def of(cls, families: Families, method: Method, criterion: Criterion, size: int) -> Self:
-        """For groups of that size. Past two, pyvinecopulib does the fitting, and so limits the choice."""
+    def of(cls, families: Families, method: Method, criterion: Criterion) -> Self:
+        """From the options of `fit_copulas`."""
         check_choice("method", method, ("mle", "tau"))
         check_choice("criterion", criterion, [*PENALTIES, "bic"])
-        usable = list(FAMILIES)
-        if size > 2:
-            check_choice("criterion for a vine", criterion, ("aic", "sic", "bic"))
-            usable = [f.name for f in FAMILIES.values() if not f.base and (f.fixed_by_tau or method == "mle")]
         listed = isinstance(families, Iterable) and not isinstance(families, str)
-        wanted: Any = usable if families is None else families if listed else [families]
+        wanted: Any = FAMILIES if families is None else families if listed else [families]
         models = tuple(map(_model, wanted))
         names = [model.name for model in models]
         if not names or len(set(names)) < len(names):
             raise InputError(f"families must name at least one family, and none twice, not [{listing(names, 12)}]")
-        if size > 2 and (refused := [name for name in names if name not in usable]):
-            raise InputError(f"a vine fitted by {method!r} can use {listing(usable, 8)}, but not {listing(refused)}")
         return cls(models, method == "tau", "sic" if criterion == "bic" else criterion)
 
 

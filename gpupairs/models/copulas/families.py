@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpupairs.models.copulas.newton import STEP, maximise
+from gpupairs.backend import Device
+from gpupairs.models.copulas.newton import STEP, maximise, stoppable
 
 
 class Parameter(NamedTuple):
@@ -68,14 +69,14 @@ class Family:
         points = [each.coordinate(value.clip(each.low, each.high)) for each, value in values]
         return np.stack(points, axis=1).clip(*self.bounds)
 
-    def fit(self, u: np.ndarray, tau: np.ndarray, invert_tau: bool) -> Fit:
+    def fit(self, cpu: Device, u: np.ndarray, tau: np.ndarray, invert_tau: bool) -> Fit:
         """Maximise the likelihood, over all parameters or over those that tau leaves open."""
         points, fixed = self.start(tau), self.fixed_by_tau * invert_tau
 
         def likelihood(rows: np.ndarray, free: np.ndarray) -> np.ndarray:
             return self.log_density(u[:, rows], np.hstack([points[rows, :fixed], free])).sum(axis=1)
 
-        points[:, fixed:], values = maximise(likelihood, points[:, fixed:], self.bounds[:, fixed:])
+        points[:, fixed:], values = maximise(stoppable(cpu, likelihood), points[:, fixed:], self.bounds[:, fixed:])
         return Fit(points, values, np.full(len(tau), len(self.parameters)))
 
     def columns(self, points: np.ndarray) -> dict[str, np.ndarray]:

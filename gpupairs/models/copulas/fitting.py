@@ -12,7 +12,7 @@ from gpupairs.data.tape import QUOTED, read_tape
 from gpupairs.data.universe import Universe, load_universe
 from gpupairs.models.copulas.batches import Fitted, fit_quoted
 from gpupairs.models.copulas.candidates import Candidates, Criterion, Families, Method
-from gpupairs.models.copulas.sample import MIN_BARS
+from gpupairs.models.copulas.sample import FAILED, MIN_BARS
 
 #: A vine has size (size - 1) / 2 copulas to fit.
 MAX_SIZE = 10
@@ -69,8 +69,7 @@ def fit_vines(
 ) -> pd.DataFrame:
     """Fit a C-vine to the returns of each group of 3 to 10 assets, whose first is the target.
 
-    The options are those of `fit_copulas`, within what pyvinecopulib can fit: no N14 or mixtures, no BB1 with
-    ``method="tau"``, and AIC or SIC.
+    The options are those of `fit_copulas`. Each edge gets its best family, in any of the four rotations.
 
     Returns
     -------
@@ -90,46 +89,43 @@ def _fit(
     device: DeviceName,
     progress: bool,
 ) -> pd.DataFrame:
-    candidates = Candidates.of(families, method, criterion, names.shape[1])
-    with open_device(device) as chosen:
+    candidates = Candidates.of(families, method, criterion)
+    with open_device(device, progress, prices) as chosen:
         universe = load_universe(prices, min_assets=1, min_bars=MIN_BARS)
         groups, history = locate_groups(universe, names), History.of(universe.clean)
-        fitted = fit_universe(chosen, universe, groups, candidates, history, len(history.table), progress)
+        fitted = fit_universe(chosen, universe, groups, candidates, history, len(history.table))
     return named_fits(groups, candidates, fitted)
 
 
 def fit_universe(
-    device: Device,
-    universe: Universe,
-    groups: Groups,
-    candidates: Candidates,
-    history: History,
-    first: int,
-    progress: bool,
+    device: Device, universe: Universe, groups: Groups, candidates: Candidates, history: History, first: int
 ) -> Fitted:
     """Fit the usable groups on the prices that cleaning did not fill, and apply that to the history from `first`."""
     table, train = history.table, universe.prices.shape[1]
-    tape = read_tape(history, table.columns.get_indexer(universe.names))
+    assets, members = np.unique(groups.members[groups.usable], return_inverse=True)
+    tape = read_tape(history, table.columns.get_indexer(universe.names[assets]))
     rows = np.r_[table.index.get_indexer(universe.clean.prices.index), first : len(table)]
-    prices, quoted = np.hstack([universe.prices, tape.marks[:, first:]]), tape.states[:, rows] == QUOTED
-    members = groups.members[groups.usable]
-    return fit_quoted(device, prices, quoted, members, candidates, train=train, first=train, progress=progress)
+    prices, quoted = np.hstack([universe.prices[assets], tape.marks[:, first:]]), tape.states[:, rows] == QUOTED
+    members = members.reshape(-1, groups.names.shape[1])
+    return fit_quoted(device, prices, quoted, members, candidates, train=train, first=train, progress=device.progress)
 
 
 def named_fits(groups: Groups, candidates: Candidates, fitted: Fitted) -> pd.DataFrame:
-    """The rows in the user's order and names, among rows for the groups that could not be tried."""
-    usable, status = np.flatnonzero(groups.usable), groups.status.astype(object)
+    """The rows in the user's order and names, among rows for the groups that have no fit."""
+    usable, status, size = np.flatnonzero(groups.usable), groups.status.astype(object), groups.names.shape[1]
     status[usable] = fitted.status
-    fits, lost = fitted.fits.set_axis(usable[fitted.fits.index.to_numpy(int)]), np.flatnonzero(status != OK)
-    others = pd.DataFrame({"status": status[lost]}, lost)
-    if groups.names.shape[1] == 2:
-        others = pd.concat(others.assign(family=model.name, best=False) for model in candidates.models)
+    columns = dict(fitted.fits)
+    rows = usable[columns.pop("group")]
+    if size == 2:  # a pair that was tried has its rows, even if they all failed
+        fits, lost = pd.DataFrame(columns, rows), np.flatnonzero((status != OK) & (status != FAILED))
+        blanks = [{"family": model.name, "best": False, "rotation": 0} for model in candidates.models]
     else:
-        edges = zip(groups.names[fits.index], fits["a"], fits["b"], fits["given"], fits["status"] == OK, strict=True)
-        named = [(n[int(a)], n[int(b)], tuple(n[list(given)])) if ok else (None,) * 3 for n, a, b, given, ok in edges]
-        fits[["a", "b", "given"]] = pd.DataFrame(named, fits.index, ["a", "b", "given"])
-    table = pd.concat([fits, others]).sort_index(kind="stable") if len(others) else fits
-    whole = {name: table[name].fillna(0).astype(int) for name in ("tree", "rotation") if name in table}
-    members = groups.table().set_axis(member_columns(groups.names.shape[1]), axis=1)
-    parts = members.take(table.index), table.assign(**whole)
+        given = (tuple(groups.names[row, list(places)]) for row, places in zip(rows, columns["given"], strict=True))
+        columns |= {end: groups.names[rows, columns[end]] for end in "ab"} | {"given": np.fromiter(given, object)}
+        fits, lost = pd.DataFrame(columns, rows)[status[rows] == OK], np.flatnonzero(status != OK)
+        blanks = [{"tree": 0, "rotation": 0}]
+    if len(lost):
+        fits = pd.concat([fits, *(pd.DataFrame(blank | {"status": status[lost]}, lost) for blank in blanks)])
+    fits = fits.sort_index(kind="stable")
+    parts = groups.table().set_axis(member_columns(size), axis=1).take(fits.index), fits
     return pd.concat([part.reset_index(drop=True) for part in parts], axis=1).infer_objects()

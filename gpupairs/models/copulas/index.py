@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gpupairs.backend import DeviceName, open_device
-from gpupairs.data.calendar import start_row
+from gpupairs.data.calendar import default_training, start_row
 from gpupairs.data.cleaning import CleanPrices
-from gpupairs.data.groups import OK, group_columns, group_names, locate_groups
+from gpupairs.data.groups import OK, group_columns, group_names, locate_groups, rows_seen
 from gpupairs.data.tape import causal_history
 from gpupairs.data.universe import load_universe, warn_of_cleaning
 from gpupairs.errors import InputError
@@ -49,7 +49,7 @@ def mispricing(
     prices: Any,
     groups: Any,
     *,
-    start: Any,
+    start: Any = None,
     families: Families = None,
     method: Method = "mle",
     criterion: Criterion = "aic",
@@ -66,30 +66,34 @@ def mispricing(
         Pairs, which get the best family of `fit_copulas`, or larger groups, which get the vine of `fit_vines`. The
         first asset is the target.
     start
-        The date, or the number, of the first row after the fit.
+        The date, or the number, of the first row after the fit. By default as in `backtest`.
     families, method, criterion
         As in those functions.
     """
     names = group_names(groups, 2, MAX_SIZE)
-    candidates = Candidates.of(families, method, criterion, names.shape[1])
+    candidates = Candidates.of(families, method, criterion)
     history = causal_history(prices)
     table = history.table
-    first = start_row(table.index, start)
+    if start is None:
+        seen = rows_seen(groups, table.index)
+        first = seen if 0 < seen < len(table) - 1 else default_training(len(table))
+    else:
+        first = start_row(table.index, start)
     if not MIN_BARS <= first < len(table):
         sides = f"{first:,} rows before it and {len(table) - first:,} from it"
         raise InputError(f"start={start!r} leaves {sides}; at least {MIN_BARS} and 1 are needed")
-    with open_device(device) as chosen:
+    with open_device(device, progress, table) as chosen:
         universe = load_universe(history.clean(slice(first)), min_assets=1, min_bars=MIN_BARS)
         if not isinstance(prices, CleanPrices):
             warn_of_cleaning(universe.clean)
         located = locate_groups(universe, names)
-        fitted = fit_universe(chosen, universe, located, candidates, history, first, progress)
-    fits, copulas = fitted.fits, named_fits(located, candidates, fitted)
-    places, probabilities = np.flatnonzero(located.usable), np.full((len(names), len(table) - first), np.nan)
-    probabilities[places] = fitted.probabilities
+        fitted = fit_universe(chosen, universe, located, candidates, history, first)
+    copulas, places = named_fits(located, candidates, fitted), np.flatnonzero(located.usable)
+    probabilities, unfitted = np.full((len(names), len(table) - first), np.nan), np.ones(len(names), bool)
+    probabilities[places], unfitted[places] = fitted.probabilities, fitted.status != OK
     del fitted
     index = cumulative_index(probabilities)
-    index[np.setdiff1d(np.arange(len(names)), places[fits.index[fits["status"] == OK]])] = np.nan
+    index[unfitted] = np.nan
     labels = table.index[first:], group_columns(names)
     tables = (pd.DataFrame(values.T, *labels, copy=False) for values in (probabilities, index))
     return Mispricing(next(tables), next(tables), copulas)

@@ -10,9 +10,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from gpupairs.backend import Device
 from gpupairs.errors import InputError, check_choice, check_number
 from gpupairs.models.copulas.families import FAMILIES, Family, Fit
-from gpupairs.models.copulas.newton import climb
+from gpupairs.models.copulas.newton import climb, stoppable
 
 #: EM stops when a round gains less log-likelihood than this.
 _TOLERANCE = 2e-3
@@ -79,7 +80,7 @@ class MixedCopula:
         ends = np.cumsum([len(families)] + [len(family.parameters) for family in families])
         return [(k, family, slice(ends[k], ends[k + 1])) for k, family in enumerate(families)]
 
-    def fit(self, u: np.ndarray, tau: np.ndarray, invert_tau: bool) -> Fit:
+    def fit(self, cpu: Device, u: np.ndarray, tau: np.ndarray, invert_tau: bool) -> Fit:
         """Run EM. Tau cannot be inverted, so it only gives the components' start."""
         count = len(self._parts)
         best = start = np.hstack([np.zeros((len(tau), count)), *(family.start(tau) for _, family, _ in self._parts)])
@@ -88,7 +89,7 @@ class MixedCopula:
         for subset in list(itertools.product([0, 1], repeat=count))[1:]:
             points = start.copy()
             points[:, :count] = np.divide(subset, sum(subset))
-            points, scores = self._converge(u, points)
+            points, scores = self._converge(cpu, u, points)
             better = scores > most + _TOLERANCE
             best, most = np.where(better[:, None], points, best), np.where(better, scores, most)
         free = sum((best[:, k] > 0) * (1 + len(family.parameters)) for k, family, _ in self._parts) - 1
@@ -128,7 +129,7 @@ class MixedCopula:
         penalty = bars * scad_penalty(points[:, :count], *self._scad(bars)).sum(axis=1)
         return _expectation(points, logs)[0].sum(axis=1) - penalty
 
-    def _step(self, u: np.ndarray, points: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _step(self, cpu: Device, u: np.ndarray, points: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One turn of EM: Cai and Wang's update of the weights, and a Newton step for each component."""
         shares, points, (_, count, bars) = _expectation(points, logs)[1], points.copy(), logs.shape
         pull = points[:, :count] * scad_derivative(points[:, :count], *self._scad(bars))
@@ -138,12 +139,11 @@ class MixedCopula:
             if len(live := np.flatnonzero(points[:, k])):
                 values = np.zeros(len(points))
                 values[live] = (shares[live, k] * logs[live, k]).sum(axis=1)
-                climb(
-                    functools.partial(_weighted, family, u, shares[:, k]), live, points[:, own], values, family.bounds
-                )
+                likelihood = stoppable(cpu, functools.partial(_weighted, family, u, shares[:, k]))
+                climb(likelihood, live, points[:, own], values, family.bounds)
         return points, self._log_densities(u, points)
 
-    def _converge(self, u: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _converge(self, cpu: Device, u: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The points and scores that EM reaches. Alone it crawls, so each round of two turns ends with a leap."""
         logs, rows = self._log_densities(u, points), np.arange(len(points))
         scores = self._score(points, logs)
@@ -151,10 +151,10 @@ class MixedCopula:
             if not len(rows):
                 break
             part = u[:, rows]
-            first, first_logs = self._step(part, points[rows], logs[rows])
-            second, second_logs = self._step(part, first, first_logs)
+            first, first_logs = self._step(cpu, part, points[rows], logs[rows])
+            second, second_logs = self._step(cpu, part, first, first_logs)
             leap = self._leap(points[rows], first, second)
-            leap, leap_logs = self._step(part, leap, self._log_densities(part, leap))
+            leap, leap_logs = self._step(cpu, part, leap, self._log_densities(part, leap))
             plain, leapt = self._score(second, second_logs), self._score(leap, leap_logs)
             took = leapt > plain
             second[took], second_logs[took], plain[took] = leap[took], leap_logs[took], leapt[took]

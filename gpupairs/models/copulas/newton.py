@@ -2,8 +2,11 @@
 
 import itertools
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 
 import numpy as np
+
+from gpupairs.backend import Device
 
 #: From row numbers and a point for each, shape (rows, parameters), to a log-likelihood for each.
 Objective = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -13,6 +16,17 @@ STEP = 1e-4
 #: A step that promises less than this leaves about its square to gain.
 _TOLERANCE = 1e-3
 _LONGEST_STEP, _HALVINGS, _MAX_STEPS = 1.0, 12, 60
+
+
+def stoppable(device: Device, objective: Objective) -> Objective:
+    """The same, but it stops after Ctrl-C as a kernel would. One fit can take many seconds, and launches none."""
+
+    def checked(rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+        if device.abandoned.is_set():
+            raise CancelledError
+        return objective(rows, points)
+
+    return checked
 
 
 def maximise(objective: Objective, start: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,46 +1,78 @@
 """Every candidate's fit to each pair, and the conditional probabilities under the best."""
 
-import numpy as np
-import pandas as pd
+from collections import defaultdict
+from collections.abc import Sequence
 
+import numpy as np
+
+from gpupairs.backend import Device
 from gpupairs.data.groups import OK
 from gpupairs.models.copulas.candidates import PENALTIES, Candidates
-from gpupairs.models.copulas.sample import FAILED, Sample
+from gpupairs.models.copulas.sample import FAILED
 
-#: Enough to hide the cost of Python's calls.
-_TILE_PAIRS = 64
-#: In pyvinecopulib's convention: the second asset is mirrored, v -> 1 - v.
-_MIRRORED = 270
+#: A table that is yet to be named. Its column ``group`` says which group each row is of.
+Columns = dict[str, np.ndarray]
+
+#: pyvinecopulib's name for each way to mirror a pair, u -> 1 - u, by whether the first and the second asset are.
+_ROTATIONS = np.array([[0, 270], [90, 180]])
 
 
-def fit_pairs(sample: Sample, candidates: Candidates, first: int, progress: bool) -> tuple[pd.DataFrame, np.ndarray]:
-    """A row for each pair and family, indexed by pair; and P(a | b) from the bar `first` on, shape (pairs, bars)."""
-    bars, models = sample.training, candidates.models
+def fit_pairs(
+    cpu: Device, u: np.ndarray, taus: np.ndarray, candidates: Candidates, training: int
+) -> tuple[Columns, np.ndarray]:
+    """A row for each pair and family; and P(a | b) after the training bars. The arrays are those of `Sample.map`."""
+    columns, later = compare(cpu, u, taus[:, 0, 1], candidates, training, training, both_tails=False)
+    columns["group"] = np.indices(columns["tau"].shape)[0]
+    return {name: values.ravel() for name, values in columns.items()}, later
 
-    def work(u: np.ndarray, taus: np.ndarray) -> tuple[list[dict[str, np.ndarray]], np.ndarray]:
-        tau, rows = taus[:, 0, 1], []
-        best, least = np.full(len(tau), -1), np.full(len(tau), np.inf)
-        later = np.full((len(tau), u.shape[2] - first), np.nan)
-        for k, model in enumerate(models):
-            mirrored = (tau < 0) & (not model.signed)
-            seen = np.stack([u[0], np.where(mirrored[:, None], 1 - u[1], u[1])])
-            fit = model.fit(seen[..., :bars], np.where(mirrored, -tau, tau), candidates.invert_tau)
-            failed = ~np.isfinite(fit.log_likelihood)
-            numbers = model.columns(fit.points) | {"log_likelihood": fit.log_likelihood}
-            numbers |= {name: add(fit.parameters, bars) - 2 * fit.log_likelihood for name, add in PENALTIES.items()}
-            numbers = {name: np.where(failed, np.nan, values) for name, values in numbers.items()}
-            rows.append({"tau": tau, "rotation": mirrored * _MIRRORED, **numbers})
-            better = numbers[candidates.criterion] < least
-            best[better], least[better] = k, numbers[candidates.criterion][better]
-            later[better] = model.conditional(seen[:, better, first:], fit.points[better])
-        return [row | {"best": best == k} for k, row in enumerate(rows)], later
 
-    tiles = sample.map(work, progress, _TILE_PAIRS)
-    tables = []
-    for k, model in enumerate(models):
-        columns = {name: np.concatenate([rows[k][name] for rows, _ in tiles]) for name in tiles[0][0][k]}
-        status = np.where(np.isnan(columns["log_likelihood"]), FAILED, OK)
-        tables.append(pd.DataFrame({"family": model.name, **columns, "status": status}))
-    table = pd.concat(tables).sort_index(kind="stable")
-    last = ["log_likelihood", *PENALTIES, "best", "status"]
-    return table[[*table.columns.drop(last), *last]], np.concatenate([later for _, later in tiles])
+def compare(
+    cpu: Device, u: np.ndarray, tau: np.ndarray, candidates: Candidates, training: int, first: int, *, both_tails: bool
+) -> tuple[Columns, np.ndarray]:
+    """Columns of shape (pairs, families); and P(a | b) under the best family, or NaN, from the bar `first` on.
+
+    A family that has only positive dependence mirrors b where tau is negative. With `both_tails` it is also fitted
+    with its tails swapped, and the likelier way is kept.
+    """
+    pairs, shape = np.arange(len(tau)), (len(tau), len(candidates.models))
+    parameters: Columns = defaultdict(lambda: np.full(shape, np.nan))
+    likelihood, counts, mirrors, points = np.empty(shape), np.empty(shape), np.zeros((2, *shape), int), []
+    for k, model in enumerate(candidates.models):
+        ways = 2 if both_tails and not model.signed else 1
+        swapped, rows = np.indices((ways, len(tau))).reshape(2, -1)
+        opposed = (tau[rows] < 0) & (not model.signed)
+        tried, start = np.stack([swapped, swapped ^ opposed]), np.where(opposed, -tau[rows], tau[rows])
+        fit = model.fit(cpu, _mirrored(u[:, rows, :training], tried), start, candidates.invert_tau)
+        found = np.where(np.isfinite(fit.log_likelihood), fit.log_likelihood, -np.inf)
+        kept = found.reshape(ways, len(tau)).argmax(axis=0) * len(tau) + pairs
+        likelihood[:, k], counts[:, k], mirrors[:, :, k] = found[kept], fit.parameters[kept], tried[:, kept]
+        points.append(fit.points[kept])
+        for name, values in model.columns(points[k]).items():
+            parameters[name][:, k] = values
+
+    fitted = likelihood > -np.inf
+    criteria = {name: add(counts, training) - 2 * likelihood for name, add in PENALTIES.items()}
+    best = fitted & (criteria[candidates.criterion].argmin(axis=1, keepdims=True) == np.arange(shape[1]))
+    later = np.full((len(tau), u.shape[2] - first), np.nan)
+    for k, model in enumerate(candidates.models):
+        won = best[:, k]
+        below = model.conditional(_mirrored(u[:, won, first:], mirrors[:, won, k]), points[k][won])
+        later[won] = _mirrored(below, mirrors[0, won, k])
+
+    columns = {
+        "family": np.broadcast_to([model.name for model in candidates.models], shape),
+        "tau": np.broadcast_to(tau[:, None], shape),
+        "rotation": _ROTATIONS[*mirrors],
+    }
+    numbers = parameters | {"log_likelihood": likelihood} | criteria
+    columns |= {name: np.where(fitted, values, np.nan) for name, values in numbers.items()}
+    return columns | {"best": best, "status": np.where(fitted, OK, FAILED)}, later
+
+
+def join_columns(parts: Sequence[Columns]) -> Columns:
+    """The parts' rows, one after another."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _mirrored(u: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    return np.where(marked[..., None], 1 - u, u)

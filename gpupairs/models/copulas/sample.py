@@ -17,6 +17,8 @@ T = TypeVar("T")
 MIN_BARS = 20
 #: Groups x pairs in a group x bars: some hours on one core.
 MAX_WORK = 1_000_000_000
+#: Bars in a tile's groups together: enough to hide the cost of Python's calls.
+_TILE_BARS = 1 << 14
 CONSTANT, FAILED, TOO_FEW = "constant returns", "fit failed", "too few returns"
 
 
@@ -27,11 +29,11 @@ class Sample:
     Attributes
     ----------
     places
-        Where each group was among those given. One whose returns are missing or constant in training is left out.
+        Where each group was among those given. One whose returns are constant in training is left out.
     members
         Shape (groups, size): rows of `probabilities`, the target first.
     probabilities
-        Shape (assets, bars), for the training bars and those after. NaN where the return is.
+        Shape (assets, bars), for the training bars and those after.
     taus
         Shape (groups, size, size), on the training bars, with a zero diagonal.
     """
@@ -40,7 +42,6 @@ class Sample:
     members: np.ndarray
     probabilities: np.ndarray
     taus: np.ndarray
-    training: int
 
     @classmethod
     def of(cls, device: Device, returns: np.ndarray, members: np.ndarray, training: int) -> Self:
@@ -52,26 +53,32 @@ class Sample:
         assets, rows = np.unique(members[places], return_inverse=True)
         members, returns = rows.reshape(-1, size), returns[assets]
         taus = np.zeros((len(members), size, size))
-        if len(members):
-            kendall = Kendall(device, device.array(returns[:, :training]))
-            found = kendall.pairs(members[:, first].ravel(), members[:, second].ravel())
-            taus[:, first, second] = taus[:, second, first] = found.reshape(len(members), -1)
-            returns = _marginals(device, returns, training)
-        return cls(places, members, returns, taus, training)
+        found = kendall_taus(device, returns[:, :training], members[:, first].ravel(), members[:, second].ravel())
+        taus[:, first, second] = taus[:, second, first] = found.reshape(-1, len(first))
+        return cls(places, members, _marginals(device, returns, training) if len(members) else returns, taus)
 
-    def map(self, work: Callable[[np.ndarray, np.ndarray], T], progress: bool, most: int) -> list[T]:
-        """Call `work` with each tile's probabilities, shape (size, groups, bars), and taus, on every core.
+    def map(
+        self, device: Device, work: Callable[[Device, slice, np.ndarray, np.ndarray], T], progress: bool
+    ) -> list[T]:
+        """Call `work` with the CPU, a tile, its probabilities of shape (size, groups, bars), and its taus.
 
-        pyvinecopulib cannot be interrupted, so a tile has at `most` a few groups.
+        There is always a tile, if only an empty one.
         """
-
-        def run(tile: slice) -> T:
-            with np.errstate(all="ignore"):  # a failure shows as NaN, and becomes a status
-                return work(self.probabilities[self.members[tile].T], self.taus[tile])
-
+        (count, size), bars = self.members.shape, self.probabilities.shape[1]
         with open_device("cpu", progress) as cpu:
-            item_bytes = max(400 * self.probabilities.shape[1], cpu.tile_bytes // most)
-            return map_tiles(cpu, run, len(self.members), item_bytes=item_bytes, label="copulas") or [run(slice(0))]
+            cpu.abandoned = device.abandoned  # this may itself be running in a tile of that device
+
+            def run(tile: slice) -> T:
+                with np.errstate(all="ignore"):  # a failure shows as NaN, and becomes a status
+                    return work(cpu, tile, self.probabilities[self.members[tile].T], self.taus[tile])
+
+            tiling = {"item_bytes": 1024 * (size - 1) * bars, "least": _TILE_BARS // bars}
+            return map_tiles(cpu, run, count, label="copulas", **tiling) or [run(slice(0))]
+
+
+def kendall_taus(device: Device, series: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Tau of row ``a[k]`` with row ``b[k]``, from and to the host."""
+    return Kendall(device, device.array(series)).pairs(a, b) if len(a) else np.zeros(0)
 
 
 def check_work(groups: int, size: int, bars: int) -> None:

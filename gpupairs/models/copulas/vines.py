@@ -1,74 +1,51 @@
-"""A C-vine for each group, fitted by pyvinecopulib.
+"""A C-vine for each group, fitted tree by tree: the edges of a tree are a batch of pairs.
 
 The target is never the root of a tree. The last edge then joins it to the last partner given all the others, and
 that edge's conditional distribution is the target's given every partner: no integral is needed.
 """
 
-from typing import Any
-
 import numpy as np
-import pandas as pd
 
+from gpupairs.backend import Device
 from gpupairs.data.groups import OK
-from gpupairs.models.copulas.candidates import Candidates
+from gpupairs.models.copulas.candidates import PENALTIES, Candidates
 from gpupairs.models.copulas.families import FAMILIES
-from gpupairs.models.copulas.sample import FAILED, Sample
+from gpupairs.models.copulas.pairs import Columns, compare, join_columns
+from gpupairs.models.copulas.sample import kendall_taus
 
-_TILE_GROUPS = 4
-_COLUMNS = ["tree", "a", "b", "given", "family", "tau", "rotation", "rho", "nu", "theta", "delta", "log_likelihood"]
+_PARAMETERS = [parameter.name for family in FAMILIES.values() for parameter in family.parameters]
 
 
-def fit_groups(sample: Sample, candidates: Candidates, first: int, progress: bool) -> tuple[pd.DataFrame, np.ndarray]:
-    """A row for each edge, indexed by group; and P(target | partners) from the bar `first` on, shape (groups, bars).
+def fit_trees(
+    cpu: Device, u: np.ndarray, taus: np.ndarray, candidates: Candidates, training: int
+) -> tuple[Columns, np.ndarray]:
+    """A row for each edge; and P(target | partners) after the training bars, which is NaN if any edge has no fit.
 
-    The columns ``a``, ``b`` and ``given`` hold places in the group.
+    The columns ``a``, ``b`` and ``given`` hold places in the group. The arrays are those of `Sample.map`.
     """
-    import pyvinecopulib as pv
+    (size, count, bars), order, trees = u.shape, _vine_order(taus), []
+    # The rows of `u` go by place in that order and then by group, so the last ones are the roots.
+    u, sound = u[order.T, np.arange(count)].reshape(-1, bars), np.ones(count, bool)
+    for root in range(size - 1, 0, -1):
+        places, groups = np.indices((root, count)).reshape(2, -1)
+        edges = np.stack([places * count + groups, root * count + groups])
+        tau = kendall_taus(cpu, u[:, :training], *edges)
+        fits, u = compare(cpu, u[edges], tau, candidates, training, 0 if root > 1 else training, both_tails=True)
+        best = {name: values[edges[0], fits["best"].argmax(axis=1)] for name, values in fits.items()}
+        u[best["status"] != OK], sound[groups[best["status"] != OK]] = 0.5, False
 
-    bars = sample.training
-    controls = pv.FitControlsVinecop(
-        family_set=[getattr(pv.BicopFamily, model.name) for model in candidates.models],
-        parametric_method="itau" if candidates.invert_tau else "mle",
-        selection_criterion="bic" if candidates.criterion == "sic" else "aic",
-    )
-
-    def fit(u: np.ndarray, taus: np.ndarray) -> tuple[list[dict[str, Any]], np.ndarray]:
-        order, later = vine_order(taus), np.full(len(u) - first, np.nan)
-        try:
-            vine = pv.Vinecop.from_data(u[:bars], controls, structure=pv.CVineStructure([k + 1 for k in order]))
-            if (known := ~np.isnan(u[first:]).any(axis=1)).any():
-                later[known] = vine.rosenblatt(u[first:][known])[:, 0]
-            # pyvinecopulib leaves an edge independent when no candidate could be fitted to it.
-            if np.isfinite(vine.loglik()) and not any(pv.BicopFamily.indep in tree for tree in vine.families):
-                return _edges(vine, order), later
-        except RuntimeError:  # how every C++ error arrives
-            pass
-        return [{"status": FAILED}], later * np.nan
-
-    def work(u: np.ndarray, taus: np.ndarray) -> list[tuple[list[dict[str, Any]], np.ndarray]]:
-        return [fit(u[:, group].T, taus[group]) for group in range(len(taus))]
-
-    fits = [each for tile in sample.map(work, progress, _TILE_GROUPS) for each in tile]
-    groups = np.array([group for group, (edges, _) in enumerate(fits) for _ in edges], int)
-    table = pd.DataFrame([edge for edges, _ in fits for edge in edges], groups, [*_COLUMNS, "status"])
-    return table, np.reshape([later for _, later in fits], (len(fits), sample.probabilities.shape[1] - first))
+        tree = {"group": groups, "tree": np.full(len(groups), size - root), "a": order[groups, places]}
+        tree |= {"b": order[groups, root], "given": np.fromiter(map(tuple, order[groups, :root:-1]), object)}
+        columns = dict.fromkeys(["family", "tau", "rotation", *_PARAMETERS], np.full(len(groups), np.nan)) | best
+        trees.append(tree | {name: values for name, values in columns.items() if name not in (*PENALTIES, "best")})
+    return join_columns(trees), np.where(sound[:, None], u, np.nan)
 
 
-def vine_order(taus: np.ndarray) -> list[int]:
+def _vine_order(taus: np.ndarray) -> np.ndarray:
     """The target, then the roots from the last tree to the first. Each root is the partner most tied to the rest."""
-    left, roots = list(range(len(taus))), []
-    while len(left) > 1:
-        roots.append(left.pop(1 + int(np.abs(taus[np.ix_(left[1:], left)]).sum(axis=1).argmax())))
-    return [0, *reversed(roots)]
-
-
-def _edges(vine: Any, order: list[int]) -> list[dict[str, Any]]:
-    roots, edges = order[::-1], []
-    for tree, copulas in enumerate(vine.pair_copulas):
-        for edge, copula in enumerate(copulas):
-            family = FAMILIES[copula.family.name]
-            row = {"tree": tree + 1, "a": order[edge], "b": roots[tree], "given": tuple(roots[:tree])}
-            row |= {"family": family.name, "tau": copula.tau, "rotation": copula.rotation}
-            row |= dict(zip((each.name for each in family.parameters), copula.parameters.ravel(), strict=True))
-            edges.append(row | {"log_likelihood": copula.loglik(), "status": OK})
-    return edges
+    left, order = np.ones(taus.shape[:2], bool), np.zeros(taus.shape[:2], int)
+    for place in range(order.shape[1] - 1, 0, -1):
+        ties = np.where(left, (np.abs(taus) * left[:, None]).sum(axis=2), -1)
+        order[:, place] = 1 + ties[:, 1:].argmax(axis=1)
+        left[np.arange(len(order)), order[:, place]] = False
+    return order

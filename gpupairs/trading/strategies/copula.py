@@ -28,7 +28,7 @@ class Copula(Banded):
         The score is the index less its mean over this many bars, in its standard deviations over them: Bollinger's
         bands. With None it is the index itself, which starts from zero with the first signal.
     families, method, criterion
-        As in `fit_copulas` for pairs, and `fit_vines` for larger groups.
+        As in `fit_copulas`. Larger groups than pairs get the vine of `fit_vines`.
     """
 
     entry: float = 1.0
@@ -42,7 +42,7 @@ class Copula(Banded):
         super().__post_init__()
         if self.window is not None:
             check_count("window", self.window, 3)
-        models = Candidates.of(self.families, self.method, self.criterion, 2).models
+        models = Candidates.of(self.families, self.method, self.criterion).models
         if self.families is not None:  # frozen in earnest, even if given a list or an iterator
             names = tuple(model.name if isinstance(model, Family) else model for model in models)
             object.__setattr__(self, "families", names)
@@ -72,7 +72,7 @@ class Copula(Banded):
     def _probabilities(self, legs: Legs) -> np.ndarray:
         """The target's, given its partners, at every bar. Shape (groups, bars), on the host."""
         device, (groups, size, bars) = legs.device, legs.shape
-        candidates = Candidates.of(self.families, self.method, self.criterion, size)
+        candidates = Candidates.of(self.families, self.method, self.criterion)
         rows = legs.members.ravel()
         prices, states = (device.host(each[rows]) for each in (legs.quotes.prices, legs.quotes.states))
         # A group is fitted on the training bars since its last listing or long gap.
