@@ -9,7 +9,7 @@ from gpupairs.data.cleaning import CleanPrices, clean_prices
 from gpupairs.data.groups import column_positions
 from gpupairs.data.universe import warn_of_cleaning
 from gpupairs.errors import InputError
-from gpupairs.models.arima.search import read_series
+from gpupairs.models.arima.inputs import read_series
 
 T = TypeVar("T")
 

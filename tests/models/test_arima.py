@@ -9,6 +9,7 @@ from statsmodels.tsa.stattools import kpss
 import gpupairs as gp
 from gpupairs.backend import open_device
 from gpupairs.models.arima.differencing import _kpss
+from gpupairs.models.arima.settings import Search
 from tests.reference.arima import in_statsmodels
 from tests.tables import autoregressions, shuffled
 
@@ -248,6 +249,11 @@ def test_the_pmdarima_engine_makes_pmdarimas_choices():
     assert (refitted["flat"] == 2).all()
 
 
+def test_the_options_of_a_search_have_the_same_defaults_everywhere():
+    for function in gp.auto_arima, gp.forecast:
+        assert vars(Search()).items() <= function.__kwdefaults__.items()
+
+
 def test_without_pmdarima_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pmdarima", None)
     with pytest.raises(gp.InputError, match="'pmdarima' extra"):
@@ -271,7 +277,8 @@ def test_without_pmdarima_the_error_names_the_extra(monkeypatch):
         (lambda: gp.auto_arima(SERIES["0"]).predict(SERIES), "no model was fitted to '1'"),
         (lambda: gp.forecast(SERIES.iloc[:200]), "row 252 of 200 rows"),
         (lambda: gp.forecast(SERIES, start="2020-01-05"), "at least 20 rows to train on"),
-        (lambda: gp.forecast(SERIES, maxp=3), "no option 'maxp'"),
+        (lambda: gp.forecast(SERIES, max_p=11), "max_p must be"),
+        (lambda: gp.forecast(np.zeros((50_000, 1)), refit_every=1), "past the limit .* shorter window"),
         (lambda: gp.forecast(SERIES, refit_every=0), "refit_every must be"),
         (lambda: gp.forecast(SERIES, window=5), "window must be a whole number of at least 20"),
     ],

@@ -1,13 +1,13 @@
-"""`QuantileTimeSeriesTradingStrategy`, over `Quantile`."""
+"""`QuantileTimeSeriesTradingStrategy`, over the thresholds of `Quantile`."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from gpupairs.arbitragelab.conventions import one_series, result_of
 from gpupairs.errors import InputError, check_number
-from gpupairs.trading.strategies import Quantile
+from gpupairs.models.arima.settings import MIN_BARS
+from gpupairs.trading.strategies.quantile.thresholds import quantile_thresholds
 
 
 class QuantileTimeSeriesTradingStrategy:
@@ -33,17 +33,13 @@ class QuantileTimeSeriesTradingStrategy:
     def fit_thresholds(self, spread_series: Any) -> None:
         """Take the thresholds from the changes of the whole series."""
         spread = one_series("spread_series", spread_series)
-        values = np.append(spread, np.nan)  # on_spreads wants a bar to trade on
-        strategy = Quantile(long=self.long_quantile, short=self.short_quantile, thresholds="realised", forecasts=values)
-        if len(spread) < strategy.least_bars:
-            raise InputError(f"spread_series has {len(spread)} values; at least {strategy.least_bars} are needed")
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "no signal was given")
-            fitted = strategy.on_spreads(values, start=len(spread), device="cpu").thresholds[["long", "short"]].iloc[0]
-        if fitted.isna().all():
+        if len(spread) < MIN_BARS:
+            raise InputError(f"spread_series has {len(spread)} values; at least {MIN_BARS} are needed")
+        changes = spread.where(np.isfinite(spread)).diff()
+        long, short = quantile_thresholds(np, changes.to_numpy()[None], self.long_quantile, self.short_quantile)
+        if np.isnan([long, short]).all():
             raise InputError("spread_series never changes, so it has no thresholds")
-        self.long_diff_threshold, self.short_diff_threshold = fitted
-        self._changes = spread.diff().dropna()
+        self.long_diff_threshold, self.short_diff_threshold, self._changes = long.item(), short.item(), changes.dropna()
 
     def get_allocation(self, predicted_difference: float, exit_threshold: float = 0) -> int:
         """The position for this bar, 1, -1 or 0, which is also added to `positions`.

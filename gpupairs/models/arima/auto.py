@@ -1,7 +1,7 @@
 """`auto_arima`: a model for each column of a table."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,11 @@ from gpupairs.backend import DeviceName, map_tiles, open_device
 from gpupairs.errors import InputError, listing
 from gpupairs.models.arima.filtering import to_coefficients
 from gpupairs.models.arima.fitting import AIC, HAS_MEAN, MEAN, VARIANCE
+from gpupairs.models.arima.inputs import read_series
+from gpupairs.models.arima.models import Models
 from gpupairs.models.arima.rolling import filter_forecasts
-from gpupairs.models.arima.search import Models, choose_models, read_series
-from gpupairs.models.arima.settings import Search
+from gpupairs.models.arima.search import choose_models
+from gpupairs.models.arima.settings import Engine, Search
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,7 +47,7 @@ class Arima:
         with open_device(device, progress, table) as chosen:
 
             def work(tile: slice) -> np.ndarray:
-                return filter_forecasts(chosen, values[tile], models.take(tile))
+                return chosen.host(filter_forecasts(chosen, values[tile], models.take(tile)))
 
             tiles = map_tiles(chosen, work, len(values), item_bytes=64 * len(table), label="predict")
         return pd.DataFrame(np.concatenate(tiles).T, table.index, table.columns, copy=False)
@@ -61,11 +63,11 @@ def auto_arima(
     order: tuple[int, int, int] | None = None,
     start_p: int = 0,
     start_q: int = 0,
-    max_p: int = 5,
-    max_q: int = 5,
+    max_p: int = Search.max_p,
+    max_q: int = Search.max_q,
     constant: bool | None = None,
     stepwise: bool = True,
-    engine: Literal["gpupairs", "pmdarima"] = "gpupairs",
+    engine: Engine = "gpupairs",
     device: DeviceName = "auto",
     progress: bool = True,
 ) -> Arima:

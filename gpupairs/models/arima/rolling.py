@@ -1,25 +1,27 @@
 """`forecast`: one-step forecasts that never see the future, with the parameters refitted as bars arrive."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpupairs.backend import Device, DeviceName, map_tiles, open_device
-from gpupairs.data.calendar import TRAINING_BARS, spell_time, start_row
+from gpupairs.backend import Array, Device, DeviceName, map_tiles, open_device
+from gpupairs.data.cleaning.gaps import previous_present, prices_at
 from gpupairs.errors import InputError, check_count, listing, warn
 from gpupairs.models.arima.differencing import carried, differences
 from gpupairs.models.arima.filtering import filter_scratch, predict
 from gpupairs.models.arima.fitting import HAS_MEAN, MEAN, Fits
+from gpupairs.models.arima.inputs import first_forecast, read_series
+from gpupairs.models.arima.models import Models
 from gpupairs.models.arima.pmdarima_engine import PmdarimaFits
-from gpupairs.models.arima.search import Models, choose_models, read_series
-from gpupairs.models.arima.settings import Search
+from gpupairs.models.arima.search import choose_models
+from gpupairs.models.arima.settings import Engine, Search
 
-#: The rows that train the models when no start is given. A share of the table would depend on its future.
 REFIT_EVERY = 21
+#: The bars in all the refits of one series, which grow with the square of its length unless there is a window.
+MAX_REFIT_BARS = 1_000_000_000
 
 
 def forecast(
@@ -28,9 +30,17 @@ def forecast(
     start: Any = None,
     refit_every: int | None = REFIT_EVERY,
     window: int | None = None,
+    d: int | None = None,
+    order: tuple[int, int, int] | None = None,
+    start_p: int = 0,
+    start_q: int = 0,
+    max_p: int = Search.max_p,
+    max_q: int = Search.max_q,
+    constant: bool | None = None,
+    stepwise: bool = True,
+    engine: Engine = "gpupairs",
     device: DeviceName = "auto",
     progress: bool = True,
-    **options: Any,
 ) -> pd.DataFrame:
     """Rolling ARIMA forecasts of each column: row t holds the forecast of t + 1, made with the data up to t.
 
@@ -46,38 +56,27 @@ def forecast(
         Refit the parameters whenever this many bars have arrived, or never if None. The state advances on every bar.
     window
         Fit to only this many of the latest bars. By default the window grows.
-    options
-        Those of `auto_arima`, such as ``d=0``.
+    d, order, start_p, start_q, max_p, max_q, constant, stepwise, engine
+        As in `auto_arima`.
     """
-    if unknown := sorted(set(options) - {field.name for field in fields(Search)}):
-        raise InputError(f"forecast has no option {listing(unknown)}")
-    search = Search(**options)
+    limits = {"start_p": start_p, "start_q": start_q, "max_p": max_p, "max_q": max_q}
+    search = Search(d=d, order=order, constant=constant, stepwise=stepwise, engine=engine, **limits)
     check_schedule(refit_every, window, search)
     table, values = read_series(series)
     first = first_forecast(table.index, start, search.least_bars)
     with open_device(device, progress, table) as chosen:
 
         def work(tile: slice) -> tuple[np.ndarray, Models]:
-            return roll(chosen, values[tile], first, refit_every, window, search)
+            found, models = roll(chosen, values[tile], first, refit_every, window, search)
+            return chosen.host(found)[:, first:], models
 
-        forecasts, tiles = zip(
-            *map_tiles(chosen, work, len(values), portable=True, **search.tiling(len(table))), strict=True
-        )
+        results = map_tiles(chosen, work, len(values), portable=True, **search.tiling(len(table)))
+    forecasts, tiles = zip(*results, strict=True)
     models = Models.join(tiles)
     if (failed := ~models.usable).any():
         reasons = zip(table.columns[failed], models.status[failed], strict=True)
         warn(f"the forecasts are NaN for {listing(f'{name} ({why})' for name, why in reasons)}")
-    return pd.DataFrame(np.concatenate(forecasts)[:, first:].T, table.index[first:], table.columns, copy=False)
-
-
-def first_forecast(index: pd.Index, start: Any, least: int) -> int:
-    """The number of rows before `start`, which is a date or a row's number, as in `backtest`."""
-    first = TRAINING_BARS if start is None else start_row(index, start)
-    if not least <= first < len(index):
-        span = f"{len(index):,} rows, from {spell_time(index[0])} to {spell_time(index[-1])}"
-        need = f"at least {least} rows to train on and one to forecast from"
-        raise InputError(f"start={start!r} is row {first:,} of {span}; pass a start that leaves {need}")
-    return first
+    return pd.DataFrame(np.concatenate(forecasts).T, table.index[first:], table.columns, copy=False)
 
 
 def check_schedule(refit_every: int | None, window: int | None, search: Search) -> None:
@@ -89,24 +88,21 @@ def check_schedule(refit_every: int | None, window: int | None, search: Search) 
 
 def roll(
     device: Device, values: np.ndarray, start: int, refit_every: int | None, window: int | None, search: Search
-) -> tuple[np.ndarray, Models]:
+) -> tuple[Array, Models]:
     """The forecasts for every bar of a host array's rows, which are in-sample before `start`; and the models chosen."""
     skipped, bars = max(start - (window or start), 0), values.shape[1]
-    present, filled = np.isfinite(values), fill_forward(values)[:, skipped:]
+    refits = range(start - skipped - 1 + refit_every, bars - skipped, refit_every) if refit_every else range(0)
+    if (work := np.minimum(np.array(refits, int) + 1, window or bars).sum()) > MAX_REFIT_BARS:
+        limit = f"the limit of {MAX_REFIT_BARS:,}; pass a shorter window or a larger refit_every"
+        raise InputError(f"{len(refits):,} refits would cover {work:,} bars of each series, which is past {limit}")
+    present = np.isfinite(values)
+    filled = prices_at(values, previous_present(present))[:, skipped:]
     enough = present[:, skipped:start].sum(axis=1, keepdims=True) >= search.least_bars  # carried values add nothing
     models = choose_models(device, np.where(enough, filled[:, : start - skipped], np.nan), search)
-    refits = range(start - skipped - 1 + refit_every, bars - skipped, refit_every) if refit_every else ()
     fitter = PmdarimaFits if search.engine == "pmdarima" else Fits
-    forecasts = np.full(values.shape, np.nan)
+    forecasts = device.xp.full(values.shape, np.nan)
     forecasts[:, skipped:] = filter_forecasts(device, filled, models, refits, window, fitter)
-    return np.where(present, forecasts, np.nan), models
-
-
-def fill_forward(values: np.ndarray) -> np.ndarray:
-    """Each row with its last finite value, if it has had one, in place of every other. The rest are NaN."""
-    values = np.where(np.isfinite(values), values, np.nan)
-    latest = np.maximum.accumulate(np.arange(values.shape[1]) * ~np.isnan(values), axis=1)
-    return np.take_along_axis(values, latest, axis=1)
+    return device.xp.where(device.array(present), forecasts, np.nan), models
 
 
 def filter_forecasts(
@@ -116,11 +112,11 @@ def filter_forecasts(
     refits: Sequence[int] = (),
     window: int | None = None,
     fitter: type[Fits] = Fits,
-) -> np.ndarray:
+) -> Array:
     """For each bar of a host array's rows, the forecast of the next, with the models refitted at the bars given."""
     xp, bars = device.xp, values.shape[1]
     present = np.isfinite(values) & models.usable[:, None]
-    levels = device.array(np.nan_to_num(fill_forward(np.where(present, values, np.nan))))
+    levels = device.array(np.nan_to_num(prices_at(values, previous_present(present))))
     rows, d = device.array(np.flatnonzero(models.usable)), device.array(models.d)
     table, out = differences(device, levels, d), xp.full(values.shape, np.nan)
     firsts, lost = (device.array(present.argmax(axis=1)) + d)[rows], d[rows]
@@ -135,4 +131,4 @@ def filter_forecasts(
             fits.improve(table, rows, firsts, xp.full(len(rows), begin + 1))
             means = xp.where(xp.isnan(fits.estimates[:, MEAN]), means, fits.estimates[:, MEAN])
         predict(device, len(rows), table, rows, firsts, begin, stop, fits.orders, fits.angles, means, out, *scratch)
-    return np.where(present, device.host(out + carried(device, levels, d)), np.nan)
+    return xp.where(device.array(present), out + carried(device, levels, d), np.nan)

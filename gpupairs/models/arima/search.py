@@ -1,20 +1,16 @@
 """Choosing a model for each series of a tile."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from gpupairs.backend import Array, Device, on_host
-from gpupairs.data.calendar import time_order
+from gpupairs.backend import Array, Device
 from gpupairs.data.groups import OK
-from gpupairs.data.reading import as_table
-from gpupairs.errors import InputError
 from gpupairs.models.arima import pmdarima_engine
 from gpupairs.models.arima.differencing import MAX_D, choose_d, differences
 from gpupairs.models.arima.filtering import BY_AIC, FITTED, MA, ZERO, to_coefficients
-from gpupairs.models.arima.fitting import AIC, HAS_MEAN, MEAN, Fits
+from gpupairs.models.arima.fitting import AIC, MEAN, Fits
+from gpupairs.models.arima.models import Models
 from gpupairs.models.arima.settings import BARS_PER_PARAMETER, Search
 from gpupairs.stats.series import spans
 
@@ -26,54 +22,6 @@ LARGEST_ROOT = 0.99
 RESTARTS = (0.8, -0.8)
 #: Values that differ by no more than this share of a series' largest differ only by rounding.
 ROUNDING = 1e-13
-
-
-class Models(NamedTuple):
-    """A model for each series, on the host. One without a model has NaN estimates.
-
-    Attributes
-    ----------
-    orders
-        Shape (series, 2): p and q.
-    angles, estimates
-        As in `Fits`.
-    """
-
-    d: np.ndarray
-    orders: np.ndarray
-    angles: np.ndarray
-    estimates: np.ndarray
-    status: np.ndarray
-
-    @classmethod
-    def join(cls, tiles: Iterable["Models"]) -> "Models":
-        """The tiles' models, in order."""
-        return cls(*map(np.concatenate, zip(*tiles, strict=True)))
-
-    def take(self, rows: Any) -> "Models":
-        """Those rows."""
-        return Models(*(field[rows] for field in self))
-
-    @property
-    def usable(self) -> np.ndarray:
-        """Which series have a model."""
-        return ~np.isnan(self.estimates[:, MEAN])
-
-    def table(self, names: pd.Index) -> pd.DataFrame:
-        """A row for each series. The orders of one without a model are -1."""
-        orders = np.where(self.usable, [self.orders[:, 0], self.d, self.orders[:, 1]], -1)
-        rest = {"constant": self.estimates[:, HAS_MEAN] == 1, "aic": self.estimates[:, AIC], "status": self.status}
-        return pd.DataFrame(dict(zip("pdq", orders, strict=True)) | rest, names)
-
-
-def read_series(series: Any) -> tuple[pd.DataFrame, np.ndarray]:
-    """The user's series as a table, and as an array with a row for each."""
-    table = as_table(on_host(series))
-    if table.empty:
-        raise InputError(f"the table has {len(table):,} rows and {table.shape[1]:,} columns; there is nothing to model")
-    if time_order(table.index) is not None:
-        raise InputError("the rows are not in order of time; call sort_index() on the table first")
-    return table, np.ascontiguousarray(table.to_numpy().T)
 
 
 def choose_models(device: Device, values: np.ndarray, search: Search) -> Models:
@@ -177,11 +125,8 @@ class _Grid:
         failed[mixed] |= _largest_root(to_coefficients(angles[mixed])[:, MA]) > self.largest_root
         better = ~failed & (estimates[:, AIC] < self.aic[cells])
         kept = rows[better], p[better], q[better]
-        self.aic[kept], self.estimates[kept], self.angles[kept] = (
-            estimates[better, AIC],
-            estimates[better],
-            angles[better],
-        )
+        self.estimates[kept], self.angles[kept] = estimates[better], angles[better]
+        self.aic[kept] = estimates[better, AIC]
         self.open[cells] = False
         return True
 

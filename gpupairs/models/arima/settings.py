@@ -1,10 +1,12 @@
 """The options of a search for ARIMA models, and what follows from them."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from gpupairs.errors import InputError, check_choice, check_count
 from gpupairs.models.arima.differencing import MAX_D
+
+Engine = Literal["gpupairs", "pmdarima"]
 
 MAX_ORDER = 10
 MIN_BARS = 20
@@ -24,10 +26,10 @@ class Search:
     max_q: int = 5
     constant: bool | None = None
     stepwise: bool = True
-    engine: Literal["gpupairs", "pmdarima"] = "gpupairs"
+    engine: Engine = "gpupairs"
 
     def __post_init__(self) -> None:
-        check_choice("engine", self.engine, ("gpupairs", "pmdarima"))
+        check_choice("engine", self.engine, get_args(Engine))
         check_count("max_p", self.max_p, 0, MAX_ORDER)
         check_count("max_q", self.max_q, 0, MAX_ORDER)
         check_count("start_p", self.start_p, 0, self.max_p)
@@ -70,4 +72,6 @@ class Search:
     def tiling(self, bars: int) -> dict[str, Any]:
         """The keywords of `map_tiles`. Series differ widely in cost, so each worker gets many tiles."""
         fits = (self.largest[0] + 1) * (self.largest[1] + 1)
-        return {"item_bytes": 64 * bars + 64 * fits * self.width**2, "rounds": 8, "label": "arima"}
+        # Ctrl-C waits for a tile of pmdarima's, which launches no kernel: so that gets one series.
+        item_bytes = 1 << 62 if self.engine == "pmdarima" else 64 * bars + 64 * fits * self.width**2
+        return {"item_bytes": item_bytes, "rounds": 8, "label": "arima"}

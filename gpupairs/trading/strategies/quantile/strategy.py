@@ -1,4 +1,4 @@
-"""Sarmento and Horta's (2020) strategy: trade a spread when its predicted change is extreme."""
+"""`Quantile`: from spreads to predicted changes, and from those to signals."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,16 +11,19 @@ from gpupairs.backend import Array, Device, DeviceName, map_tiles, open_device
 from gpupairs.data.groups import OK, group_columns
 from gpupairs.data.tape import GONE, QUOTED
 from gpupairs.errors import InputError, check_choice, check_number, listing, warn
-from gpupairs.models.arima.rolling import REFIT_EVERY, check_schedule, first_forecast, roll
-from gpupairs.models.arima.search import read_series
+from gpupairs.models.arima.inputs import first_forecast, read_series
+from gpupairs.models.arima.rolling import REFIT_EVERY, check_schedule, roll
 from gpupairs.models.arima.settings import Search
 from gpupairs.models.hedging import hedged_scores
 from gpupairs.models.legs import Legs
 from gpupairs.trading.protocol import Signals, equal_weights, require
 from gpupairs.trading.strategies.bands import Banded, Scores, follow_bands
+from gpupairs.trading.strategies.quantile.supplied import labelled, supplied_forecasts
+from gpupairs.trading.strategies.quantile.thresholds import quantile_thresholds, threshold_scores
 
 #: A position outlasts this many bars without a predicted change, and no more.
 MAX_BLIND_BARS = 5
+_UNREACHED = "thresholds not reached"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +46,13 @@ class SpreadSignals:
 
 
 class _Outlook(NamedTuple):
-    """Predicted changes, shape (spreads, bars), and each spread's thresholds and status. All are on the host."""
+    """Scores and predicted changes, shape (spreads, bars), and thresholds on the device; the status on the host."""
 
-    changes: np.ndarray
-    long: np.ndarray
-    short: np.ndarray
+    scores: Array
+    changes: Array
+    long: Array
+    short: Array
     status: np.ndarray
-
-    @property
-    def scores(self) -> np.ndarray:
-        """-1 at the long threshold and 1 at the short one. A side without a threshold scores zero."""
-        reach = np.where(self.changes > 0, self.long[:, None], -self.short[:, None])
-        return -self.changes / np.where(np.isnan(reach), np.inf, reach)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +120,7 @@ class Quantile(Banded, Search):
         require(legs, self, self.least_bars)
         spreads, weights = self._spreads(legs)
         outlook = self._outlook(legs.device, spreads, legs.quotes.index, group_columns(legs.names), legs.train)
-        return Scores(legs.device.array(outlook.scores), weights, in_shares=self.spread != "log")
+        return Scores(outlook.scores, weights, in_shares=self.spread != "log")
 
     def signals_for(self, legs: Legs, variants: Sequence[Banded]) -> Signals:
         """See `Banded`. A position also ends when its predictions do."""
@@ -141,27 +139,22 @@ class Quantile(Banded, Search):
         table, values = read_series(spreads)
         first = first_forecast(table.index, start, self.least_bars)
         tabular = self.forecasts is not None and not callable(self.forecasts)
-        used = replace(self, forecasts=_labelled(self.forecasts, table)) if tabular else self
+        used = replace(self, forecasts=labelled(self.forecasts, table)) if tabular else self
         with open_device(device, progress, table) as chosen:
 
             def work(tile: slice) -> tuple[np.ndarray, ...]:
-                outlook = used._outlook(chosen, values[tile], table.index, table.columns[tile], first)
-                return chosen.host(_follow(chosen, chosen.array(outlook.scores), [self], QUOTED, first)[0]), *outlook
+                scores, *fitted, status = used._outlook(chosen, values[tile], table.index, table.columns[tile], first)
+                return *map(chosen.host, (_follow(chosen, scores, [self], QUOTED, first)[0], *fitted)), status
 
             tiles = map_tiles(chosen, work, len(values), **self.tiling(len(table)))
         sides, changes, long, short, status = map(np.concatenate, zip(*tiles, strict=True))
-        status[(status == OK) & ~sides.any(axis=1)] = "thresholds not reached"
+        status[(status == OK) & ~sides.any(axis=1)] = _UNREACHED
         if not sides.any():
-            reason = (
-                self.idle_reason
-                if "thresholds not reached" in status
-                else f"the status is {listing(pd.unique(status))}"
-            )
-            warn(f"no signal was given: {reason}")
+            statuses = f"the status is {listing(pd.unique(status))}"
+            warn(f"no signal was given: {self.idle_reason if _UNREACHED in status else statuses}")
         sides, changes = (pd.DataFrame(each.T, table.index, table.columns).iloc[first:] for each in (sides, changes))
-        return SpreadSignals(
-            sides, changes, pd.DataFrame({"long": long, "short": short, "status": status}, table.columns)
-        )
+        thresholds = pd.DataFrame({"long": long, "short": short, "status": status}, table.columns)
+        return SpreadSignals(sides, changes, thresholds)
 
     def _spreads(self, legs: Legs) -> tuple[np.ndarray, Array]:
         """Each group's spread on the host, which is NaN where a leg has no price of its own; and its weights."""
@@ -174,41 +167,27 @@ class Quantile(Banded, Search):
         return legs.device.host(spreads), weights
 
     def _outlook(self, device: Device, spreads: np.ndarray, index: pd.Index, names: pd.Index, train: int) -> _Outlook:
-        spreads = np.where(np.isfinite(spreads), spreads, np.nan)
+        xp, spreads = device.xp, np.where(np.isfinite(spreads), spreads, np.nan)
+        levels, from_predicted = device.array(spreads), self.thresholds == "predicted"
         if self.forecasts is None:
             forecasts, models = roll(device, spreads, train, self.refit_every, self.window, self)
             status = models.status
         else:
-            forecasts = self._supplied(pd.DataFrame(spreads.T, index, names), train)
+            table = pd.DataFrame(spreads.T, index, names)
+            forecasts = device.array(supplied_forecasts(self.forecasts, table, train, from_predicted))
             status = np.full(len(spreads), OK, object)
-        predicted = self._change(spreads, forecasts)
+        predicted = self._change(xp, levels, forecasts)
         # The last training bar's realised change would need the first trading bar.
-        realised = self._change(spreads[:, : train - 1], spreads[:, 1:train])
-        sample = predicted[:, :train] if self.thresholds == "predicted" else realised
-        long, short = _quantile_of_rises(sample, self.long), -_quantile_of_rises(-sample, 1 - self.short)
-        status[(status == OK) & np.isnan(long) & np.isnan(short)] = f"no {self.thresholds} changes"
-        return _Outlook(predicted, long, short, status)
+        sample = (
+            predicted[:, :train] if from_predicted else self._change(xp, levels[:, : train - 1], levels[:, 1:train])
+        )
+        long, short = quantile_thresholds(xp, sample, self.long, self.short)
+        status[(status == OK) & device.host(xp.isnan(long) & xp.isnan(short))] = f"no {self.thresholds} changes"
+        return _Outlook(threshold_scores(xp, predicted, long, short), predicted, long, short, status)
 
-    def _change(self, now: np.ndarray, later: np.ndarray) -> np.ndarray:
-        scale = np.where(now == 0, np.nan, np.abs(now) / 100) if self.changes == "percent" else 1.0
+    def _change(self, xp: Any, now: Array, later: Array) -> Array:
+        scale = xp.where(now == 0, np.nan, xp.abs(now) / 100) if self.changes == "percent" else 1.0
         return (later - now) / scale
-
-    def _supplied(self, spreads: pd.DataFrame, train: int) -> np.ndarray:
-        """The user's forecasts, in the shape of the spreads' array."""
-        given = self.forecasts
-        table = _labelled(given(spreads.copy(), train), spreads) if callable(given) else read_series(given)[0]
-        if absent := [name for name in spreads.columns if name not in table.columns]:
-            raise InputError(f"the forecasts have no column for {listing(absent, 2)}; name them as the spreads")
-        if table.index.has_duplicates or not table.index.isin(spreads.index).any():
-            raise InputError("the forecasts must have the dates of the spreads as their index, each once")
-        if self.thresholds == "predicted" and not table.index.isin(spreads.index[:train]).any():
-            raise InputError(
-                "the thresholds need forecasts for some bars before start; pass forecasts that start earlier than the "
-                "strategy, from forecast with an earlier start, or those of "
-                "Arima.predict, which cover the training bars; or use thresholds='realised'"
-            )
-        values = table[list(spreads.columns)].reindex(spreads.index).to_numpy().T
-        return np.where(np.isfinite(values), values, np.nan)
 
 
 def _follow(device: Device, scores: Array, variants: Sequence[Banded], states: Any, start: int) -> tuple[Array, Array]:
@@ -218,20 +197,3 @@ def _follow(device: Device, scores: Array, variants: Sequence[Banded], states: A
     recent[:, span:] = recent[:, span:] - recent[:, :-span]
     states = xp.where(recent == 0, GONE, states).astype(np.int8)
     return follow_bands(device, scores, variants, states, xp.arange(len(scores)).reshape(-1, 1), start)
-
-
-def _labelled(forecasts: Any, spreads: pd.DataFrame) -> pd.DataFrame:
-    """Forecasts as a table. An array of the spreads' shape takes their labels, and a lone column the lone name."""
-    table = read_series(forecasts)[0]
-    if not hasattr(forecasts, "index") and table.shape == spreads.shape:
-        return pd.DataFrame(table.to_numpy(), spreads.index, spreads.columns)
-    return table.set_axis(spreads.columns, axis=1) if table.shape[1] == spreads.shape[1] == 1 else table
-
-
-def _quantile_of_rises(changes: np.ndarray, level: float) -> np.ndarray:
-    """NumPy's quantile of each row's positive values, or NaN if it has none."""
-    rising, rows = changes > 0, np.arange(len(changes))
-    ordered = np.sort(np.where(rising, changes, np.nan), axis=1)
-    place = np.maximum(rising.sum(axis=1) - 1, 0) * level
-    below, above = ordered[rows, np.floor(place).astype(int)], ordered[rows, np.ceil(place).astype(int)]
-    return below + (above - below) * (place % 1)
