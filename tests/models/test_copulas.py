@@ -7,6 +7,7 @@ from scipy import integrate, optimize, stats
 import gpupairs as gp
 from gpupairs.models.copulas import mixtures, sample
 from gpupairs.models.copulas.families import FAMILIES, Family
+from gpupairs.models.copulas.student import student_log_density
 from tests.reference.copulas import bicop, draw, draw_mixture, n14, prices_of, pseudo_observations, scad_slope
 
 AB, ABCD = [("A", "B")], [("A", "B", "C", "D")]
@@ -88,6 +89,15 @@ def test_tau_is_inverted_exactly(market, device):
         assert row.log_likelihood == pytest.approx(as_bicop(row).loglik(u[[row.a, row.b]].to_numpy()), abs=1e-8)
         if row.family != "bb1":
             assert as_bicop(row).tau == pytest.approx(max(row.tau, 1 / 3) if row.family == "n14" else row.tau, abs=2e-4)
+
+
+@pytest.mark.parametrize("nu", [2, 2.3, 5, 50])
+@pytest.mark.parametrize("rho", [-0.6, 0, 0.95])
+def test_students_density_is_pyvinecopulibs(rho, nu):
+    tails = np.geomspace(1e-12, 0.5, 30)
+    u = np.array(np.meshgrid(*[np.r_[tails, 1 - tails[8:]]] * 2)).reshape(2, 1, -1)
+    expected = np.log(bicop("student", rho, nu).pdf(u[:, 0].T))
+    assert student_log_density(u, np.array([rho], float), np.array([nu], float))[0] == pytest.approx(expected, abs=1e-8)
 
 
 def test_n14_is_nelsens():

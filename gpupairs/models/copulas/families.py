@@ -1,4 +1,4 @@
-"""The families of copulas, for a batch of pairs. pyvinecopulib evaluates them.
+"""The families of copulas, for a batch of pairs. pyvinecopulib evaluates all but Student's density.
 
 Throughout, `u` holds probabilities of shape (2, pairs, bars), and `points` a row of parameters for each pair, in
 coordinates in which the log-likelihood is nearly quadratic.
@@ -13,6 +13,7 @@ import numpy as np
 
 from gpupairs.backend import Device
 from gpupairs.models.copulas.newton import STEP, maximise, stoppable
+from gpupairs.models.copulas.student import student_log_density
 
 
 class Parameter(NamedTuple):
@@ -85,6 +86,8 @@ class Family:
 
     def log_density(self, u: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Shape (pairs, bars)."""
+        if self.name == "student":
+            return student_log_density(u, **self.columns(points))
         return np.log(self._evaluate("pdf", u, points))
 
     def conditional(self, u: np.ndarray, points: np.ndarray) -> np.ndarray:

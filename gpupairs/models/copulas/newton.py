@@ -69,12 +69,15 @@ def _derivatives(
     objective: Objective, rows: np.ndarray, here: np.ndarray, value: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Gradients and Hessians by finite differences; zero for a row whose objective is not finite nearby."""
-    shifts = STEP * np.eye(here.shape[1])
-    up, down = (np.stack([objective(rows, here + way * shift) - value for shift in shifts], 1) for way in (1, -1))
-    curvature = (up + down)[:, :, None] * np.eye(len(shifts))
-    for i, j in itertools.combinations(range(len(shifts)), 2):
-        corner = objective(rows, here + shifts[i] + shifts[j]) - value
-        curvature[:, i, j] = curvature[:, j, i] = corner - up[:, i] - up[:, j]
+    count, shifts = here.shape[1], STEP * np.eye(here.shape[1])
+    corners = list(itertools.combinations(range(count), 2))
+    moves = np.array([*shifts, *-shifts, *(shifts[i] + shifts[j] for i, j in corners)])
+    gains = objective(np.repeat(rows, len(moves)), (here[:, None] + moves).reshape(-1, count)).reshape(len(rows), -1)
+    gains -= value[:, None]
+    up, down = gains[:, :count], gains[:, count : 2 * count]
+    curvature = (up + down)[:, :, None] * np.eye(count)
+    for k, (i, j) in enumerate(corners, 2 * count):
+        curvature[:, i, j] = curvature[:, j, i] = gains[:, k] - up[:, i] - up[:, j]
     broken = ~np.isfinite(curvature).all(axis=(1, 2))
     up[broken] = down[broken] = curvature[broken] = 0
     return (up - down) / (2 * STEP), curvature / STEP**2
