@@ -8,7 +8,7 @@ from typing import Any
 
 import gpupairs as gp
 from gpupairs.cli.options import add_device, add_input, given, load_history, number
-from gpupairs.cli.output import add_output, add_report, destination, present, write_report
+from gpupairs.cli.output import add_output, add_report, destination, write_out, write_report
 from gpupairs.cli.pairs import RULES, add_rules, selection_options
 from gpupairs.errors import InputError, check_choice, listing
 
@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--delisting-return", type=float, metavar="R", help="of a leg that stops trading (default: 0)")
     add("--benchmark", metavar="FILE", help="prices to measure alpha and beta against")
     add_output(parser, "equity curve")
+    parser.set_defaults(show=30)  # of the periods
     parser.add_argument("--trades", type=destination, metavar="FILE", help="write the list of trades")
     add_report(parser)
     add_rules(parser)
@@ -65,7 +66,9 @@ def run(args: argparse.Namespace) -> None:
     results = {how: gp.walk_forward(history, select, **options) for how, select in selectors.items()}
     if len(results) == 1:
         [result] = results.values()
-        print(result.periods.to_string(index=False, float_format="{:.3f}".format, na_rep="", max_rows=30), end="\n\n")
+        if args.show > 0:
+            periods = result.periods.to_string(index=False, float_format="{:.3f}".format, na_rep="", max_rows=args.show)
+            print(periods, end="\n\n")
         print(result)
         trades, equity = result.trades, result.equity.to_frame().join(result.returns)
     else:
@@ -76,8 +79,7 @@ def run(args: argparse.Namespace) -> None:
     if "trades" in args:
         write_table(trades, args.trades)
     if "out" in args:
-        args.show = 0
-        present(args, equity.rename_axis("date").reset_index())
+        print(write_out(args, equity.rename_axis("date").reset_index()))
     if "report" in args:
         from gpupairs.report.reports import backtest_page
 

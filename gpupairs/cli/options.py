@@ -67,6 +67,11 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     add("--bars-per-year", type=float, metavar="N", help="(default: inferred from the dates)")
 
 
+def add_sector_column(add: Callable[..., Any]) -> None:
+    """The option that goes with --sectors."""
+    add("--sector-column", metavar="NAME", help="the column of that table (default: the one named for sectors)")
+
+
 def read_input(args: argparse.Namespace) -> Any:
     """The price table, as it is in the files."""
     for out in (Path(getattr(args, name)) for name in ("out", "trades", "report") if name in args):
@@ -108,9 +113,13 @@ def load_history(args: argparse.Namespace) -> Any:
 
 
 def read_sectors(args: argparse.Namespace) -> Any:
-    """The table of --sectors, or its --sector-column."""
+    """The table of --sectors, or its --sector-column. None without one."""
     from gpupairs.data.reading import read_table
 
+    if "sectors" not in args:
+        if "sector_column" in args:
+            raise InputError("--sector-column names a column of --sectors FILE; pass that too")
+        return None
     table = read_table(args.sectors)
     if "sector_column" in args and args.sector_column not in table:
         raise InputError(f"{args.sectors} has no column {args.sector_column!r}, only {listing(table, 9)}")

@@ -32,9 +32,8 @@ def write_report(args: argparse.Namespace, page: Any, *functions: Callable[..., 
     parameters = (each for function in functions for each in inspect.signature(function).parameters.values())
     defaults = {each.name: each.default for each in parameters if each.default not in (None, each.empty)}
     settings = args.typed | {name: value for name, value in defaults.items() if name not in args.typed}
-    page.settings(
-        {name: value for name, value in settings.items() if name not in ("progress", "show", "confirm") and value != []}
-    )
+    hidden = ("progress", "show", "confirm")
+    page.settings({name: value for name, value in settings.items() if name not in hidden and value != []})
     write_whole(args.report, lambda draft: draft.write_text(page.html(), encoding="utf-8"))
     print(f"Wrote {args.report}")
 
@@ -52,17 +51,21 @@ def destination(path: str, suffixes: tuple[str, ...] | None = None) -> str:
 
 def present(args: argparse.Namespace, table: Any) -> None:
     """Write the whole table if that was asked for, and print its first rows."""
-    from gpupairs.data.writing import write_table
-
-    if "out" in args:
-        write_table(table, args.out)
     shown = table.head(max(args.show, 0))
+    # The file comes first, as printing into a closed pipe ends the command.
+    footer = write_out(args, table) if "out" in args else ""
     if len(shown):
         print(shown.to_string(index=False, max_cols=SHOWN_COLUMNS, float_format="{:.6g}".format, na_rep=""))
-    if "out" in args:
-        print(f"Wrote {len(table):,} rows to {args.out}")
-    elif len(shown) < len(table):
-        print(f"{len(shown):,} of {len(table):,} rows; --out FILE writes them all")
+    if footer or len(shown) < len(table):
+        print(footer or f"{len(shown):,} of {len(table):,} rows; --out FILE writes them all")
+
+
+def write_out(args: argparse.Namespace, table: Any) -> str:
+    """Write the file of --out, and return the line that says so."""
+    from gpupairs.data.writing import write_table
+
+    write_table(table, args.out)
+    return f"Wrote {len(table):,} rows to {args.out}"
 
 
 def note(message: str) -> None:

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 import gpupairs as gp
-from gpupairs.cli.options import add_device, add_input, given, load_history, number, read_sectors
+from gpupairs.cli.options import add_device, add_input, add_sector_column, given, load_history, number, read_sectors
 from gpupairs.cli.output import add_output, add_report, present, write_report
 
 _CLUSTERING = ("components", "feature_components", "min_samples", "min_cluster_size", "xi", "eps", "k", "seed")
@@ -34,7 +34,7 @@ def add_rules(parser: argparse.ArgumentParser) -> None:
     add("--groups", metavar="HOW", help="optics (the default), dbscan, hdbscan, kmeans, or all for every pair")
     add("--sectors", metavar="FILE", help="pairs within sectors, from a table whose first column names the assets")
     add = group.add_argument
-    add("--sector-column", metavar="NAME", help="the column of that table (default: the one named for sectors)")
+    add_sector_column(add)
     add("--components", type=number, metavar="N", help="principal components, or their share (default: 10)")
     add("--features", metavar="FILE", help="fundamentals to cluster on too, by asset")
     add("--feature-components", type=number, metavar="N", help="their components (default: 5)")
@@ -59,8 +59,8 @@ def selection_options(args: argparse.Namespace) -> dict[str, Any]:
     options = given(args, gp.select_pairs) | {name: getattr(args, name) for name in _CLUSTERING if name in args}
     if "features" in args:
         options["features"] = read_table(args.features)
-    if "sectors" in args:
-        options["groups"] = read_sectors(args)
+    if (sectors := read_sectors(args)) is not None:
+        options["groups"] = sectors
     return options
 
 

@@ -5,7 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 import gpupairs as gp
-from gpupairs.cli.options import add_device, add_input, given, load_input, names_in, number, read_sectors
+from gpupairs.cli.options import (
+    add_device,
+    add_input,
+    add_sector_column,
+    given,
+    load_input,
+    names_in,
+    number,
+    read_sectors,
+)
 from gpupairs.cli.output import add_output, add_report, present, write_report
 from gpupairs.errors import InputError
 
@@ -13,8 +22,8 @@ from gpupairs.errors import InputError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """The command's options."""
     add_search(parser)
-    parser.add_argument("--targets", nargs="+", metavar="NAME", help="only these targets (default: every asset)")
     add = parser.add_argument
+    add("--targets", nargs="+", metavar="NAME", help="only these targets (default: every asset)")
     add("--overall", action="store_true", help="the best --top groups of all (default: 20), not those of each target")
     add("--disjoint", action="store_true", help="the same, with no asset in two of them")
     add = parser.add_argument_group("constraints").add_argument
@@ -22,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--apart", nargs="+", action="append", metavar="NAME", help="assets of which a group may hold only one")
     add("--max-correlation", type=float, metavar="R", help="between two members; 0.95 keeps share classes apart")
     add("--sectors", metavar="FILE", help="a table whose first column names the assets")
-    add("--sector-column", metavar="NAME", help="the column of that table (default: the one named for sectors)")
+    add_sector_column(add)
     add("--stay", help="inside one sector (the default), or across with no two in the same")
     add_output(parser)
     add_report(parser)
@@ -34,12 +43,7 @@ def add_search(parser: argparse.ArgumentParser) -> None:
     """What to search for."""
     add = parser.add_argument
     add("--method", help="traditional, extended, geometric or extremal (the default)")
-    add(
-        "--candidates",
-        type=_candidates,
-        metavar="N",
-        help="most correlated assets to choose from (default: 50), or all",
-    )
+    add("--candidates", type=_candidates, metavar="N", help="closest assets to choose from, or all (default: 50)")
     add("--yes", dest="confirm", action="store_true", help="go ahead with a very large search")
     add("--size", type=int, metavar="N", help="assets in a group with the target, 2 to 6 (default: 4)")
     add("--top", type=int, metavar="N", help="groups for each target (default: 1)")
@@ -53,8 +57,8 @@ def run(args: argparse.Namespace) -> None:
     if "exclude" in args or "apart" in args:
         apart = [tuple(names_in(clean, names)) for names in getattr(args, "apart", [])]
         args.exclude = [*names_in(clean, getattr(args, "exclude", [])), *apart]
-    if "sectors" in args:
-        args.sectors = read_sectors(args)
+    if (sectors := read_sectors(args)) is not None:
+        args.sectors = sectors
     if rules := given(args, gp.Constraints):
         args.constraints = gp.Constraints(**rules)
     overall = "overall" in args or "disjoint" in args
@@ -64,10 +68,10 @@ def run(args: argparse.Namespace) -> None:
     present(args, found := select(clean, **given(args, select)))
     if "report" in args:
         from gpupairs.report.reports import partners_page
+        from gpupairs.selection.partners.select import METHODS
 
-        write_report(
-            args, partners_page(clean, found, vars(args).get("method") == "geometric"), select, gp.clean_prices
-        )
+        lower_is_better = "method" in args and METHODS[args.method].sign < 0
+        write_report(args, partners_page(clean, found, lower_is_better), select, gp.clean_prices)
 
 
 def _candidates(text: str) -> Any:

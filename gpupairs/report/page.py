@@ -50,14 +50,14 @@ class Page:
         if len(table) > MAX_ROWS:
             self.text(f"The first {MAX_ROWS} of {len(table):,} rows.")
 
-    def plot(self, draw: Callable[..., Any], *arguments: Any, panels: int = 1) -> None:
+    def plot(self, draw: Callable[..., Any], *arguments: Any, panels: int = 1, **options: Any) -> None:
         """One of `gp.plot`'s, on a figure that needs no screen."""
         from matplotlib.figure import Figure
 
         columns = min(panels, 2)
         rows = -(-panels // columns)
         figure = Figure((5.6 * columns, 3 * rows) if panels > 1 else (9, 4), layout="constrained")
-        draw(*arguments, ax=[figure.add_subplot(rows, columns, k + 1) for k in range(panels)])
+        draw(*arguments, ax=[figure.add_subplot(rows, columns, k + 1) for k in range(panels)], **options)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables still show such names
             figure.savefig(picture := io.BytesIO(), format="png", dpi=100)
@@ -74,17 +74,8 @@ class Page:
     def settings(self, settings: Mapping[str, object]) -> None:
         """The options of the run."""
         self.heading("Settings")
-        self.table(
-            pd.DataFrame(
-                {
-                    "option": list(settings),
-                    "value": [
-                        ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-                        for value in settings.values()
-                    ],
-                }
-            )
-        )
+        values = [", ".join(map(str, each)) if isinstance(each, list) else str(each) for each in settings.values()]
+        self.table(pd.DataFrame({"option": list(settings), "value": values}))
 
     def html(self) -> str:
         """The whole page."""

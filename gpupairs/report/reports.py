@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gpupairs.data.calendar import spell_extent, spell_time
+from gpupairs.data.calendar import spell_extent
 from gpupairs.data.cleaning import CleanPrices
 from gpupairs.data.history import History
 from gpupairs.report import plot
@@ -21,7 +21,7 @@ def partners_page(clean: CleanPrices, found: pd.DataFrame, lower_is_better: bool
     if len(best):
         page.heading("The best groups")
         page.plot(plot.cumulative_returns, clean, best.head(_PLOTTED), panels=min(len(best), _PLOTTED))
-        page.plot(plot.rank_scatter, clean, best)
+        page.plot(plot.rank_scatter, clean, best, device="cpu")
     page.heading("All groups")
     page.table(found)
     page.data(clean)
@@ -58,6 +58,5 @@ def backtest_page(history: History, result: WalkForward) -> Page:
     page.table(result.trades)
     page.heading("Data")
     page.text(f"Read {spell_extent(history.table)}. Each formation window was cleaned by itself:")
-    for formation, summary in zip(result.periods["formation"], result.cleaning, strict=True):
-        page.text(f"From {spell_time(formation)}: {summary}.")
+    page.table(pd.DataFrame({"formation": result.periods["formation"], "cleaning": result.cleaning}))
     return page

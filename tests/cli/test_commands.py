@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from collections import ChainMap
 
 import numpy as np
 import pandas as pd
@@ -177,6 +179,7 @@ def test_doctor_says_why_there_is_no_gpu_and_reports_a_wrong_answer(run, broken_
         ("partners prices.csv --threads 0", "threads must be"),
         ("check prices.csv --out ./prices.csv", "would overwrite the input"),
         ("partners prices.csv --min-volume 5", "--volume FILE"),
+        ("pairs prices.csv --sector-column industry", "--sectors FILE"),
         ("", "COMMAND"),
     ],
 )
@@ -185,6 +188,29 @@ def test_bad_input_is_one_line_and_status_2(run, broken_gpu, line, message):
     assert (status, output, errors.count("\n")) == (2, "", 1)
     assert errors.startswith("gpupairs: error: ")
     assert message in errors
+
+
+@pytest.mark.parametrize(
+    ("command", "functions"),
+    [
+        ("partners", [gp.select_partners]),
+        ("rank", [gp.rank_pairs]),
+        ("pairs", [gp.select_pairs, gp.cluster]),
+        ("backtest", [gp.select_groups, gp.walk_forward, gp.backtest, gp.select_pairs, gp.cluster]),
+    ],
+)
+def test_help_states_the_librarys_defaults(run, monkeypatch, command, functions):
+    monkeypatch.setenv("COLUMNS", "300")
+    defaults = ChainMap(*(function.__kwdefaults__ for function in (*functions, gp.clean_prices)))
+    stated = re.findall(r"--([\w-]+) [A-Z]+\s[^\n]*\(default: ([\d.]+)", run(f"{command} --help")[1])
+    stated = {name.replace("-", "_"): float(value) for name, value in stated if name not in ("show", "overall")}
+    assert len(stated) >= 4
+    assert stated == {name: defaults[name] for name in stated}
+
+
+def test_backtest_shows_as_many_periods_as_asked(run):
+    line = "backtest prices.csv --select pearson --top 1 --formation 40 --trading 10"
+    assert [run(f"{line} --show {rows}")[1].count("\n2020-") for rows in (0, 2, 9)] == [0, 2, 4]
 
 
 def test_help_loads_no_numerical_library():

@@ -74,6 +74,24 @@ def test_draws_on_new_axes_or_on_those_given(name):
     axes[0].figure.savefig(io.BytesIO(), dpi=30)  # fails on a name that is taken for a formula
 
 
+@pytest.mark.parametrize("name", ["rank_scatter", "quantiles", "methods", "measures", "ecdfs", "embedding", "trades"])
+def test_a_plot_that_computes_takes_a_device(name):
+    with pytest.raises(gp.DeviceError, match="unknown device"):
+        getattr(plot, name)(*CALLS[name][0](), device="abacus")
+
+
+def test_a_plot_says_what_cleaning_left_out():
+    with pytest.warns(gp.GpupairsWarning, match="Flat"):
+        plot.measures(PRICES.assign(Flat=1.0))
+
+
+def test_measures_of_a_large_table_are_those_of_a_stated_sample(monkeypatch):
+    monkeypatch.setattr("gpupairs.report.plot.pairs._MAX_WORK", 50 * len(PRICES))
+    first = plot.measures(PRICES)[0]
+    assert first.get_title("left") == "The pairs of 10 of 40 assets"
+    assert sum(bar.get_height() for bar in first.patches) == 45
+
+
 def test_the_lines_are_the_data_under_their_own_names():
     ax = plot.cumulative_returns(PRICES, GROUP)
     expected = PRICES[GROUP] / PRICES[GROUP].iloc[0] - 1

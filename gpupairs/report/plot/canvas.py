@@ -10,15 +10,18 @@ from gpupairs.data.cleaning import CleanPrices, patch_prices
 from gpupairs.data.groups import column_positions, group_names
 from gpupairs.data.history import History
 from gpupairs.data.reading import as_table
+from gpupairs.data.universe import load_universe
 from gpupairs.errors import InputError, listing
 
 #: A matplotlib Axes, or an array of them. matplotlib is imported only when something is drawn.
 Axes: TypeAlias = Any
 
 GREY, LONG, SHORT = "0.6", "tab:green", "tab:red"
-MAX_PANELS = 12
+_MAX_PANELS = 12
 _MAX_LEGEND = 12
 _LABEL_LENGTH = 56
+#: Finding the best place for a legend among more points than this takes longer than drawing them.
+_MANY_POINTS = 5_000
 
 
 def panels(
@@ -64,16 +67,21 @@ def finish(ax: Axes, title: str = "", x: str = "", y: str = "", *, percent: bool
     return ax
 
 
-def lines(ax: Axes, table: pd.DataFrame, **style: Any) -> None:
+def lines(ax: Axes, table: pd.DataFrame) -> None:
     """A line for each column, with a legend unless there are many."""
     few = table.shape[1] <= _MAX_LEGEND
-    handles = ax.plot(table.index, table.to_numpy(), **{"linewidth": 1.1 if few else 0.6} | style) if table.size else []
+    handles = ax.plot(table.index, table.to_numpy(), linewidth=1.1 if few else 0.6) if table.size else []
     if few and handles:
-        labels = list(map(text, table.columns))
-        ax.legend(handles, labels, frameon=False, fontsize="small", ncols=1 + len(labels) // 7)
+        legend(ax, handles, list(map(text, table.columns)), fontsize="small", ncols=1 + len(handles) // 7)
 
 
-def some_groups(groups: Any, most: int = MAX_PANELS) -> np.ndarray:
+def legend(ax: Axes, *entries: Any, **style: Any) -> None:
+    """A legend without a frame, for what has been drawn so far."""
+    crowded = sum(len(line.get_xdata()) for line in ax.lines) > _MANY_POINTS
+    ax.legend(*entries, **{"frameon": False, "loc": "upper left" if crowded else "best"} | style)
+
+
+def some_groups(groups: Any, most: int = _MAX_PANELS) -> np.ndarray:
     """The names of the first few groups. A flat list of names, or a row of a selection, is one group."""
     if isinstance(groups, pd.Series):
         groups = groups.to_frame().T
@@ -83,6 +91,11 @@ def some_groups(groups: Any, most: int = MAX_PANELS) -> np.ndarray:
     if not len(names):
         raise InputError("there is no group to plot")
     return names
+
+
+def cleaned(prices: Any) -> CleanPrices:
+    """Clean once, with one warning, for a plot that makes several calls."""
+    return load_universe(prices, min_assets=2, min_bars=2).clean
 
 
 def prices_of(prices: Any, names: Iterable[Any]) -> pd.DataFrame:

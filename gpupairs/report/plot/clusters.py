@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpupairs.backend import DeviceName
 from gpupairs.errors import InputError
-from gpupairs.report.plot.canvas import SHORT, Axes, drawn, finish, lines, panels, prices_of
+from gpupairs.report.plot.canvas import SHORT, Axes, drawn, finish, legend, lines, panels, prices_of
 from gpupairs.selection.clustering import Clusters, Factors, tsne
 from gpupairs.selection.pairs import PairSelection
 
@@ -20,13 +21,15 @@ def explained_variance(factors: Factors | Clusters, *, ax: Axes = None) -> Axes:
     panel.bar(numbers, shares, label="each")
     panel.plot(numbers, shares.cumsum(), color="black", marker=".", label="together")
     panel.locator_params(axis="x", integer=True)
-    panel.legend(frameon=False)
+    legend(panel)
     return finish(panel, "Explained variance", "component", percent=True)
 
 
-def embedding(clusters: Clusters, dimensions: int = 2, *, seed: int = 0, ax: Axes = None) -> Axes:
+def embedding(
+    clusters: Clusters, dimensions: int = 2, *, seed: int = 0, device: DeviceName = "auto", ax: Axes = None
+) -> Axes:
     """The assets in a t-SNE embedding, coloured by cluster, with noise in grey."""
-    points, labels = tsne(clusters, dimensions, seed=seed).to_numpy(), clusters.labels.to_numpy()
+    points, labels = tsne(clusters, dimensions, seed=seed, device=device).to_numpy(), clusters.labels.to_numpy()
     [panel] = panels(ax, size=(6, 5.5), projection="3d" if dimensions == 3 else None)
     if (panel.name == "3d") != (dimensions == 3):
         raise InputError("three dimensions need axes with projection='3d', and two need plain ones")
@@ -52,7 +55,7 @@ def k_distance(clusters: Clusters, *, ax: Axes = None) -> Axes:
     [panel] = panels(ax)
     panel.plot(distances)
     panel.axhline(eps, color=SHORT, linestyle="--", linewidth=1, label=f"eps = {eps:.3g}")
-    panel.legend(frameon=False)
+    legend(panel)
     return finish(panel, "DBSCAN", "assets, sorted", f"distance to neighbour {clusters.settings['min_samples']}")
 
 
@@ -95,7 +98,7 @@ def funnel(selection: PairSelection, *, ax: Axes = None) -> Axes:
     panel.plot(steps["chance"], steps.index, "|", color=SHORT, markersize=22, markeredgewidth=2, label="by chance")
     panel.set_xscale("symlog", linthresh=10)
     panel.set(xlim=(0, 2 * steps["pairs"].max() + 1), ylim=(len(steps) - 0.5, -0.5))
-    panel.legend(frameon=False, loc="lower right", markerscale=0.6)
+    legend(panel, loc="lower right", markerscale=0.6)
     return finish(panel, "Pairs left after each step", "pairs")
 
 

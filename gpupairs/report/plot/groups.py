@@ -6,10 +6,9 @@ from typing import Any
 import pandas as pd
 
 from gpupairs.backend import DeviceName
-from gpupairs.data.cleaning import CleanPrices, clean_prices
 from gpupairs.data.reading import read_table
 from gpupairs.errors import InputError, listing
-from gpupairs.report.plot.canvas import GREY, Axes, drawn, finish, lines, panels, prices_of, some_groups, text
+from gpupairs.report.plot.canvas import GREY, Axes, cleaned, drawn, finish, lines, panels, prices_of, some_groups, text
 from gpupairs.selection.partners.select import METHODS, select_partners
 from gpupairs.stats.ranking import ranks
 
@@ -38,10 +37,10 @@ def normalised_prices(prices: Any, pairs: Any, *, ax: Axes = None) -> Axes:
     return drawn(axes)
 
 
-def rank_scatter(prices: Any, group: Any, *, ax: Axes = None) -> Axes:
+def rank_scatter(prices: Any, group: Any, *, device: DeviceName = "auto", ax: Axes = None) -> Axes:
     """The ranks of each partner's returns against the target's. Perfect partners would lie on the diagonal."""
     [panel], table = panels(ax, size=(4.8, 4.6)), prices_of(prices, some_groups(group)[0])
-    u = ranks(table.pct_change().iloc[1:], device="cpu")
+    u = ranks(table.pct_change().iloc[1:], device=device)
     dots = [panel.scatter(u.iloc[:, 0], column, s=7, alpha=0.6, linewidths=0) for _, column in u.iloc[:, 1:].items()]
     panel.legend(dots, map(text, u.columns[1:]), fontsize="small", markerscale=2, loc="upper left")
     panel.axline((0, 0), (1, 1), color="black", linewidth=0.8)
@@ -51,7 +50,7 @@ def rank_scatter(prices: Any, group: Any, *, ax: Axes = None) -> Axes:
 
 def methods(prices: Any, target: Any, *, device: DeviceName = "auto", ax: Axes = None) -> Axes:
     """The target with the partners that each of the four methods chooses."""
-    axes, clean = panels(ax, len(METHODS)), prices if isinstance(prices, CleanPrices) else clean_prices(prices)
+    axes, clean = panels(ax, len(METHODS)), cleaned(prices)
     for panel, method in zip(axes, METHODS, strict=True):
         found = select_partners(clean, method, targets=[target], device=device)
         cumulative_returns(clean, found, ax=panel)
@@ -64,19 +63,16 @@ def sector_table(groups: Any, sectors: Any, *, ax: Axes = None) -> Axes:
 
     The assets' names are in its index or its first column.
     """
-    names, table = (
-        some_groups(groups, 4),
-        read_table(sectors) if isinstance(sectors, str | os.PathLike) else pd.DataFrame(sectors),
-    )
+    names = some_groups(groups, 4)
+    table = read_table(sectors) if isinstance(sectors, str | os.PathLike) else pd.DataFrame(sectors)
     if not table.index.isin(names.ravel()).any():
         table = table.set_index(table.columns[0])
     if not table.index.isin(names.ravel()).any():
         raise InputError(f"the table of sectors has none of {listing(names[0])} in its index or first column")
     table = table[~table.index.duplicated()]
     wanted = table.filter(regex="(?i)name|security|company|sector|industry")
-    rows = (
-        (table if wanted.empty else wanted).reindex(names.ravel()).astype(object).fillna("").reset_index(names="asset")
-    )
+    rows = (table if wanted.empty else wanted).reindex(names.ravel())
+    rows = rows.astype(object).fillna("").reset_index(names="asset")
     [panel] = panels(ax, size=(9, 0.27 * (len(rows) + 1)))
     shades = [["0.93" if row // names.shape[1] % 2 else "white"] * rows.shape[1] for row in range(len(rows))]
     cells, header = rows.map(text).to_numpy(), [text(column) for column in rows]

@@ -5,43 +5,57 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpupairs.backend import DeviceName
 from gpupairs.data.groups import as_selection
 from gpupairs.errors import InputError
 from gpupairs.models.copulas import Mispricing
 from gpupairs.models.kalman import KalmanFit
-from gpupairs.report.plot.canvas import GREY, LONG, SHORT, Axes, finish, lines, one_series, panels, some_groups, text
+from gpupairs.report.plot.canvas import (
+    GREY,
+    LONG,
+    SHORT,
+    Axes,
+    finish,
+    legend,
+    lines,
+    one_series,
+    panels,
+    some_groups,
+    text,
+)
 from gpupairs.trading import Backtest, Strategy, backtest, signals
 from gpupairs.trading.backtesting import check_strategy
-from gpupairs.trading.strategies.bands import Banded
+from gpupairs.trading.strategies.bands import THRESHOLDS, Banded
 
 _MAX_LINES = 200
 
 
 def trades(
-    prices: Any, pair: Any, strategy: Strategy | None = None, *, start: Any = None, ax: Axes = None, **terms: Any
+    prices: Any,
+    pair: Any,
+    strategy: Strategy | None = None,
+    *,
+    start: Any = None,
+    device: DeviceName = "auto",
+    ax: Axes = None,
+    **terms: Any,
 ) -> Axes:
     """One group's score with the strategy's bands, and its trades: green while long, and red while short.
 
     `start` and `terms` are as in `backtest`.
     """
-    group, strategy, terms = some_groups(pair, 1), check_strategy(strategy), {"device": "cpu"} | terms
+    group, strategy = some_groups(pair, 1), check_strategy(strategy)
     if isinstance(table := as_selection(pair), pd.DataFrame):
         group = table.head(1)  # which knows the bars that it was selected on
-    score = signals(prices, group, strategy, start=start, device=terms["device"]).scores.iloc[:, 0]
-    made = backtest(prices, group, strategy, start=start, **terms).trades
+    score = signals(prices, group, strategy, start=start, device=device).scores.iloc[:, 0]
+    made = backtest(prices, group, strategy, start=start, device=device, **terms).trades
     [panel] = panels(ax)
     panel.plot(score.index, score, color="black", linewidth=0.8)
     if isinstance(strategy, Banded):
-        for name, level, style in (
-            ("entry", strategy.entry, "--"),
-            ("exit", strategy.exit, ":"),
-            ("stop", strategy.stop, "-"),
-        ):
-            if level is not None:
+        for name, style in zip(THRESHOLDS, ("--", ":", "-"), strict=True):
+            if (level := getattr(strategy, name)) is not None:
                 panel.hlines([-level, level], *score.index[[0, -1]], GREY, style, label=name, linewidth=0.9)
-        panel.legend(
-            frameon=False, ncols=3, fontsize="small", loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0
-        )
+        legend(panel, ncols=3, fontsize="small", loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
     for side, entry, leave in zip(made["side"], made["entry"], made["exit"].fillna(score.index[-1]), strict=True):
         panel.axvspan(entry, leave, color=LONG if side > 0 else SHORT, alpha=0.18, linewidth=0)
     return finish(panel, f"{text(*score.name)}; trades: {len(made)}", y=f"{type(strategy).__name__} score")
@@ -76,7 +90,7 @@ def change_densities(changes: Any, long: float, short: float, *, ax: Axes = None
         if len(part):
             panel.hist(part, bins=30, density=True, color=colour, alpha=0.4)
         panel.axvline(threshold, color=colour, linestyle="--", label=f"{name} at {threshold:.3g}")
-    panel.legend(frameon=False)
+    legend(panel)
     return finish(panel, "Changes and their thresholds", "change", "density")
 
 
@@ -98,18 +112,15 @@ def equity(result: Backtest, *, ax: Axes = None) -> Axes:
     worst = f"drawdown, at worst {result.metrics['max_drawdown']:.1%}"
     panel.fill_between(growth.index, growth - 1, peak - 1, color=SHORT, alpha=0.25, linewidth=0, label=worst)
     panel.axhline(0, color="black", linewidth=0.6)
-    panel.legend(frameon=False)
-    return finish(
-        panel,
-        f"Sharpe ratio {result.metrics['sharpe']:.2f}" if result.metrics["trades"] else "No trades",
-        y="return",
-        percent=True,
-    )
+    legend(panel)
+    title = f"Sharpe ratio {result.metrics['sharpe']:.2f}" if result.metrics["trades"] else "No trades"
+    return finish(panel, title, y="return", percent=True)
 
 
 def pair_equity(result: Backtest, *, ax: Axes = None) -> Axes:
     """Each group's profit so far, as a share of the capital. Of many, the 200 that made or lost most."""
     [panel], table = panels(ax), result.pair_equity
-    profits = (table - result.terms.capital / max(table.shape[1], 1)) / result.terms.capital
-    lines(panel, profits.iloc[:, np.argsort(-profits.iloc[-1].abs().to_numpy(), kind="stable")[:_MAX_LINES]])
+    part = result.terms.capital / max(table.shape[1], 1)
+    largest = np.argsort(-np.abs(table.iloc[-1].to_numpy() - part), kind="stable")[:_MAX_LINES]
+    lines(panel, (table.iloc[:, largest] - part) / result.terms.capital)
     return finish(panel, f"Profit of each of {table.shape[1]:,} groups", y="share of the capital", percent=True)
