@@ -1,3 +1,5 @@
+from concurrent.futures import CancelledError
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,10 @@ import pyvinecopulib as pv
 from scipy import integrate, optimize, stats
 
 import gpupairs as gp
+from gpupairs.backend import open_device
 from gpupairs.models.copulas import mixtures, sample
+from gpupairs.models.copulas.batches import fit_quoted
+from gpupairs.models.copulas.candidates import Candidates
 from gpupairs.models.copulas.families import FAMILIES, Family
 from gpupairs.models.copulas.student import student_log_density
 from tests.reference.copulas import bicop, draw, draw_mixture, n14, prices_of, pseudo_observations, scad_slope
@@ -333,6 +338,23 @@ def test_the_answer_does_not_depend_on_tiles_or_column_order(market):
 def test_bad_input_is_named(market, call, message):
     with pytest.raises(gp.InputError, match=message):
         call(market)
+
+
+@pytest.mark.parametrize("family", ["gumbel", CFG])
+def test_a_fit_stops_once_its_call_is_abandoned(market, monkeypatch, family):
+    calls, prices = [], market.to_numpy().T[:2]
+    with open_device("cpu") as device:
+
+        def interrupted(self, u, points, original=Family.log_density):
+            calls.append(self.name)
+            device.abandoned.set()
+            return original(self, u, points)
+
+        monkeypatch.setattr(Family, "log_density", interrupted)
+        arguments = prices, prices > 0, np.array([[0, 1]]), Candidates.of(family, "mle", "aic")
+        with pytest.raises(CancelledError):
+            fit_quoted(device, *arguments, train=300, first=300, progress=False)
+    assert len(calls) == len(set(calls))
 
 
 def test_too_much_work_is_refused(market, monkeypatch):

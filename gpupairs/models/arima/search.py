@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from gpupairs.backend import Array, Device
+from gpupairs.backend import Array, Device, map_tiles
 from gpupairs.data.groups import OK
 from gpupairs.models.arima import pmdarima_engine
 from gpupairs.models.arima.differencing import MAX_D, choose_d, differences
 from gpupairs.models.arima.filtering import BY_AIC, FITTED, MA, ZERO, to_coefficients
-from gpupairs.models.arima.fitting import AIC, MEAN, Fits
+from gpupairs.models.arima.fitting import AIC, MEAN, MEAN_RULE, Fits
 from gpupairs.models.arima.models import Models
 from gpupairs.models.arima.settings import BARS_PER_PARAMETER, Search
 from gpupairs.stats.series import spans
@@ -118,9 +118,7 @@ class _Grid:
         starts = self.angles[rows, *parents]
         if root is not None:
             starts[:, :, 0], starts[:, :, 1:] = np.arcsin(root), 0.0
-        fits = Fits.starting_at(self.device, np.stack([p, q, self.rules[rows]], 1), starts)
-        fits.improve(self.table, *map(self.device.array, (rows, self.firsts[rows], self.stops[rows])))
-        estimates, angles = self.device.host(fits.estimates), self.device.host(fits.angles)
+        estimates, angles = self._maximise(rows, np.stack([p, q, self.rules[rows]], 1), starts)
         failed, mixed = np.isnan(estimates[:, AIC]), p * q > 0
         failed[mixed] |= _largest_root(to_coefficients(angles[mixed])[:, MA]) > self.largest_root
         better = ~failed & (estimates[:, AIC] < self.aic[cells])
@@ -129,6 +127,20 @@ class _Grid:
         self.aic[kept] = estimates[better, AIC]
         self.open[cells] = False
         return True
+
+    def _maximise(self, rows: np.ndarray, orders: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The estimates and angles of a model for each of those rows."""
+        device = self.device
+
+        def work(tile: slice) -> tuple[np.ndarray, np.ndarray]:
+            fits, own = Fits.starting_at(device, orders[tile], starts[tile]), rows[tile]
+            fits.improve(self.table, *map(device.array, (own, self.firsts[own], self.stops[own])))
+            return device.host(fits.estimates), device.host(fits.angles)
+
+        # Ctrl-C waits for a kernel, so tiles go by a fit's time, which grows with the square of its terms.
+        effort = self.table.shape[1] * int(orders[:, :MEAN_RULE].sum(axis=1).max()) ** 2
+        tiles = map_tiles(device, work, len(rows), item_bytes=effort, label="fits")
+        return tuple(map(np.concatenate, zip(*tiles, strict=True)))
 
     def take(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The orders, angles and estimates of one model for each series, by its place in the flattened grid."""

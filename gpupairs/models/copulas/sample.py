@@ -72,7 +72,7 @@ class Sample:
                 with np.errstate(all="ignore"):  # a failure shows as NaN, and becomes a status
                     return work(cpu, tile, self.probabilities[self.members[tile].T], self.taus[tile])
 
-            tiling = {"item_bytes": 1024 * (size - 1) * bars, "least": _TILE_BARS // bars}
+            tiling = {"item_bytes": 200 * size * (size - 1) * bars, "least": _TILE_BARS // bars}
             return map_tiles(cpu, run, count, label="copulas", **tiling) or [run(slice(0))]
 
 
