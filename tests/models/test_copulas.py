@@ -388,6 +388,17 @@ def test_filled_bars_and_the_next_are_not_fitted_on(market, fit, groups):
     assert list(fit(holed.iloc[4:25], groups[1:2], families="gaussian")["status"]) == ["too few returns"]
 
 
+@pytest.mark.filterwarnings("ignore:cleaning")
+def test_groups_with_as_many_gaps_in_other_places_do_not_change_each_other(market):
+    holed, groups = market.assign(L=2.0 ** np.arange(300)), [("A", "B"), ("L", "A"), ("C", "D"), ("E", "A")]
+    holed.iloc[[20, 230], 0] = holed.iloc[[70, 260], 3] = np.nan
+    together, *apart = (
+        gp.mispricing(holed, each, start=market.index[200], families="frank").probabilities
+        for each in (groups, *([group] for group in groups))
+    )
+    pd.testing.assert_frame_equal(together, pd.concat(apart, axis=1))
+
+
 def test_student_t_is_student(market):
     fits = gp.fit_copulas(market, AB, families=["student-t", "clayton-student-t"], method="tau")
     assert list(fits["family"]) == ["student", "clayton-student"]

@@ -1,5 +1,7 @@
 """Fit each group on the bars on which all its members have a price."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,23 @@ class Fitted(NamedTuple):
     status: np.ndarray
 
 
+class _Quoted(NamedTuple):
+    """Groups with the same gaps.
+
+    Attributes
+    ----------
+    returns, members
+        Their assets' returns, for training and then for `bars`; and each group's rows in that.
+    bars
+        Where each return after those for training ends.
+    """
+
+    groups: np.ndarray
+    returns: np.ndarray
+    members: np.ndarray
+    bars: np.ndarray
+
+
 def fit_quoted(
     device: Device,
     prices: np.ndarray,
@@ -36,30 +55,28 @@ def fit_quoted(
     """Fit on `train` bars of `prices`, shape (assets, bars), and give P(target | partners) from the bar `first` on.
 
     Every return runs from the last bar on which the whole group was quoted, and only those of one bar are fitted
-    on. Groups with the same gaps are fitted together.
+    on.
     """
     (count, size), tables = members.shape, []
     check_work(count, size, train - 1)
     found, closest = np.full((count, prices.shape[1] - first), np.nan), np.zeros(count)
     status = np.full(count, TOO_FEW, object)
-    batches: dict[bytes, list[int]] = {}
-    for group, pattern in enumerate(np.bitwise_and.reduce(np.packbits(quoted, axis=1)[members], axis=1)):
-        batches.setdefault(pattern.tobytes(), []).append(group)
-    for rows in map(np.array, batches.values()):
-        bars = np.flatnonzero(quoted[members[rows[0]]].all(axis=0))
-        ends = bars[1:]
-        taught, wanted = np.flatnonzero((ends < train) & (np.diff(bars) == 1)), np.flatnonzero(ends >= first)
-        if len(taught) < MIN_BARS - 1:
-            continue
-        assets, own = np.unique(members[rows], return_inverse=True)
-        returns = simple_returns(prices[np.ix_(assets, bars)]).take(np.r_[taught, wanted], axis=1)
-        sample = Sample.of(device, returns, own.reshape(-1, size), len(taught))
-        status[rows] = CONSTANT
-        if len(tried := rows[sample.places]):
-            table, later = _fit(device, sample, candidates, len(taught), tried, progress)
-            found[np.ix_(tried, ends[wanted] - first)] = later
+    for batch in _batches(prices, quoted, members, train, first):
+        groups, training = (
+            np.concatenate([each.groups for each in batch]),
+            batch[0].returns.shape[1] - len(batch[0].bars),
+        )
+        offsets = np.cumsum([0, *(len(each.returns) for each in batch[:-1])])
+        rows = np.vstack([each.members + offset for each, offset in zip(batch, offsets, strict=True)])
+        sample = Sample.of(device, np.vstack([each.returns for each in batch]), rows, training)
+        status[groups] = CONSTANT
+        if len(tried := groups[sample.places]):
+            table, later = _fit(device, sample, candidates, training, tried, progress)
             status[tried], closest[tried] = OK, np.abs(sample.taus[:, 0]).max(axis=1)
             tables.append(table)
+            for each in batch:
+                own = np.isin(tried, each.groups)
+                found[np.ix_(tried[own], each.bars - first)] = later[own]
     if not tables:  # the columns are still needed
         nothing = Sample.of(device, np.zeros((0, MIN_BARS)), members[:0], MIN_BARS)
         tables.append(_fit(device, nothing, candidates, MIN_BARS, np.arange(0), False)[0])
@@ -68,6 +85,26 @@ def fit_quoted(
     good = np.bincount(fits["group"], fits["status"] == OK, count)
     status[(status == OK) & (good < size * (size - 1) // 2)] = FAILED
     return Fitted(fits, found, closest, status)
+
+
+def _batches(
+    prices: np.ndarray, quoted: np.ndarray, members: np.ndarray, train: int, first: int
+) -> Iterable[list[_Quoted]]:
+    """The groups that have enough returns. Those with equally many are fitted together, wherever their gaps are."""
+    alike, batches = defaultdict(list), defaultdict(list)
+    for group, pattern in enumerate(np.bitwise_and.reduce(np.packbits(quoted, axis=1)[members], axis=1)):
+        alike[pattern.tobytes()].append(group)
+    for groups in map(np.array, alike.values()):
+        bars = np.flatnonzero(quoted[members[groups[0]]].all(axis=0))
+        ends = bars[1:]
+        taught, wanted = np.flatnonzero((ends < train) & (np.diff(bars) == 1)), np.flatnonzero(ends >= first)
+        if len(taught) >= MIN_BARS - 1:
+            assets, own = np.unique(members[groups], return_inverse=True)
+            returns = simple_returns(prices[np.ix_(assets, bars)]).take(np.r_[taught, wanted], axis=1)
+            batches[len(taught), len(wanted)].append(
+                _Quoted(groups, returns, own.reshape(len(groups), -1), ends[wanted])
+            )
+    return batches.values()
 
 
 def _fit(
