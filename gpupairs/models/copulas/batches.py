@@ -54,18 +54,15 @@ def fit_quoted(
 ) -> Fitted:
     """Fit on `train` bars of `prices`, shape (assets, bars), and give P(target | partners) from the bar `first` on.
 
-    Every return runs from the last bar on which the whole group was quoted, and only those of one bar are fitted
-    on.
+    Every return runs from the last bar on which the whole group was quoted, and only one-bar returns are fitted on.
     """
     (count, size), tables = members.shape, []
     check_work(count, size, train - 1)
     found, closest = np.full((count, prices.shape[1] - first), np.nan), np.zeros(count)
     status = np.full(count, TOO_FEW, object)
     for batch in _batches(prices, quoted, members, train, first):
-        groups, training = (
-            np.concatenate([each.groups for each in batch]),
-            batch[0].returns.shape[1] - len(batch[0].bars),
-        )
+        groups = np.concatenate([each.groups for each in batch])
+        training = batch[0].returns.shape[1] - len(batch[0].bars)
         offsets = np.cumsum([0, *(len(each.returns) for each in batch[:-1])])
         rows = np.vstack([each.members + offset for each, offset in zip(batch, offsets, strict=True)])
         sample = Sample.of(device, np.vstack([each.returns for each in batch]), rows, training)
