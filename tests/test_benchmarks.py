@@ -1,5 +1,7 @@
 import inspect
 
+import pytest
+
 import gpupairs as gp
 from benchmarks.everything.cases import cases, plot_arguments
 from benchmarks.everything.commands import lines
@@ -7,6 +9,7 @@ from benchmarks.everything.inputs import Inputs
 from gpupairs.cli import COMMANDS
 
 
+@pytest.mark.filterwarnings("ignore:no pair was selected")
 def test_the_suite_times_every_function_plot_and_command(tmp_path):
     small = Inputs("small", tmp_path)
     functions = {name for name in gp.__all__ if inspect.isfunction(getattr(gp, name))} - {"resources"}

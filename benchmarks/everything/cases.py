@@ -141,12 +141,13 @@ def _models(t: Inputs, on: dict[str, Any]) -> dict[str, Case]:
             lambda: gp.fit_copulas(p, pairs, **on_copulas), len(pairs) * t.bars, lambda r: r.fit_copulas(t)
         ),
         "fit_vines": Case(
-            lambda: gp.fit_vines(p, groups, **on_copulas), len(groups) * t.bars, lambda r: r.vines(t, groups)
+            lambda: gp.fit_vines(p, groups, **on_copulas), len(groups) * t.bars, lambda r: r.vines(t, groups), 1
         ),
         "mispricing": Case(
             lambda: gp.mispricing(p, groups, start=t.half, **on_copulas),
             len(groups) * t.bars,
             lambda r: r.vines(t, groups, t.half),
+            1,
         ),
         "kalman_filter": Case(
             lambda: gp.kalman_filter(p, t.pairs, **on),

@@ -247,8 +247,8 @@ def fit_copulas(t: Inputs) -> Times:
 def vines(t: Inputs, groups: list[tuple[str, ...]], train: int | None = None) -> Times:
     def fit(group: tuple[str, ...]) -> Any:
         u = pv.to_pseudo_obs(returns(t.prices[list(group)]))
-        controls = pv.FitControlsVinecop(family_set=_FAMILIES, selection_criterion="aic", preselect_families=False)
-        vine = pv.Vinecop.from_data(u[:train], controls=controls)
+        controls = pv.FitControlsVinecop(family_set=_FAMILIES, selection_criterion="aic")
+        vine = pv.Vinecop.from_data(u[:train], controls, structure=pv.CVineStructure([*range(1, len(group) + 1)]))
         return vine.rosenblatt(u[train:]) if train else vine
 
     yield "pyvinecopulib", best(lambda: list(map(fit, groups[:2]))) * len(groups) / len(groups[:2])

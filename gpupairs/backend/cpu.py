@@ -7,7 +7,6 @@ import importlib
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -61,8 +60,7 @@ class Cpu(Device):
 
     def launch(self, variant: Variant, grid: tuple[int, ...], arguments: list[Any]) -> None:
         """Run the items one after another, without the GIL."""
-        if self.abandoned.is_set():
-            raise CancelledError
+        self.stop_if_abandoned()
         values = [np.empty(a.shape, a.dtype) if type(a) is Scratch else a for a in arguments]
         entry = _ENTRIES.get(variant) or _ENTRIES.setdefault(variant, _entry(variant))
         entry(*grid, *values)

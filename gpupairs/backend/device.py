@@ -3,6 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeAlias, TypeVar
 
@@ -69,6 +70,11 @@ class Device(ABC):
     @abstractmethod
     def describe(self) -> str:
         """The hardware, in words."""
+
+    def stop_if_abandoned(self) -> None:
+        """End a tile whose call has failed or was interrupted."""
+        if self.abandoned.is_set():
+            raise CancelledError
 
     def array(self, values: Any, dtype: Any = None) -> Array:
         """Values as a C-contiguous array on this device. It may share their memory."""

@@ -12,7 +12,7 @@ DELAY = 0.3
 
 
 @contextmanager
-def progress_bar(label: str, total: int, wanted: bool) -> Iterator[Callable[[int], None]]:
+def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yield a function that takes the number of items done so far."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     due = time.monotonic() + DELAY
@@ -22,7 +22,7 @@ def progress_bar(label: str, total: int, wanted: bool) -> Iterator[Callable[[int
         nonlocal bar
         if bar is not None:
             bar.update(done - bar.n)
-        elif wanted and watched and done < total and time.monotonic() >= due:
+        elif watched and done < total and time.monotonic() >= due:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # without ipywidgets tqdm warns, then draws a text bar
                 from tqdm.auto import tqdm

@@ -3,9 +3,9 @@
 import functools
 import threading
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar, cast
 
 from gpupairs.backend.cluster import Cluster
@@ -65,7 +65,7 @@ def fold_tiles(
     def run_share(worker: Device, share: slice) -> list[T]:
         return [each for _, results in _run(worker, work, _tiles(worker, share, *tiling), _ignore) for each in results]
 
-    with progress_bar(label, count, device.progress) as show:
+    with _only_bar(device, label, count) as show:
         finished = cast(Cluster, device).distribute(run_share, count) if remote else _run(device, work, tiles, show)
         with closing(finished):
             for tile, results in finished:
@@ -86,12 +86,25 @@ def map_steps(device: Device, step: Callable[[int], T], count: int, label: str) 
     if isinstance(device, Cluster):
         return map_tiles(device, lambda tile: step(tile.start), count, item_bytes=1 << 62, label=label, portable=True)
     results = []
-    with progress_bar(label, count, device.progress) as show:
-        device.progress = False  # one bar is enough
+    with _only_bar(device, label, count) as show:
         for number in range(count):
             results.append(step(number))
             show(number + 1)
     return results
+
+
+@contextmanager
+def _only_bar(device: Device, label: str, count: int) -> Iterator[Callable[[int], None]]:
+    """A progress bar, and none for the tiles within."""
+    if not device.progress:
+        yield _ignore
+        return
+    device.progress = False
+    try:
+        with progress_bar(label, count) as show:
+            yield show
+    finally:
+        device.progress = True
 
 
 def _ignore(done: int) -> None:

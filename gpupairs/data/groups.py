@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -45,10 +45,6 @@ class Groups:
         codes, labels = _encode(self.names.ravel())
         return {f"asset_{k + 1}": labels.take(column) for k, column in enumerate(codes.reshape(self.names.shape).T)}
 
-    def table(self) -> pd.DataFrame:
-        """Those columns."""
-        return pd.DataFrame(self.columns())
-
 
 def as_selection(groups: Any) -> Any:
     """The table of pairs in a result that holds one; anything else as it is."""
@@ -81,25 +77,18 @@ def group_names(groups: Any, smallest: int, largest: int) -> np.ndarray:
     return np.asarray(names)
 
 
-def locate_groups(universe: Universe, names: np.ndarray) -> Groups:
-    """Find each group's members in the universe."""
-    members = universe.locate(names.ravel(), "asset").reshape(names.shape)
-    status = np.array([OK], dtype=object).repeat(len(names))
-    status[repeats_an_asset(members)] = "repeated asset"
-    if (members == EXCLUDED).any():
-        reasons = universe.exclusions()
-        for group, member in np.argwhere(members == EXCLUDED)[::-1]:
-            status[group] = f"{names[group, member]} excluded: {reasons[names[group, member]]}"
-    return Groups(names, members, status)
-
-
 def load_groups(prices: Any, names: np.ndarray, *, min_bars: int) -> tuple[Universe, Groups]:
     """The groups, in a universe of only the assets that they need."""
     universe = load_universe(prices, min_assets=1, min_bars=min_bars)
-    groups = locate_groups(universe, names)
-    members = np.full_like(groups.members, EXCLUDED)
-    assets, members[groups.usable] = renumber(groups.members[groups.usable])
-    return universe.part(assets), replace(groups, members=members)
+    found = universe.locate(names.ravel(), "asset").reshape(names.shape)
+    status = np.array([OK], dtype=object).repeat(len(names))
+    status[repeats_an_asset(found)] = "repeated asset"
+    reasons = universe.exclusions()
+    for group, member in np.argwhere(found == EXCLUDED)[::-1]:
+        status[group] = f"{names[group, member]} excluded: {reasons[names[group, member]]}"
+    groups = Groups(names, np.full_like(found, EXCLUDED), status)
+    assets, groups.members[groups.usable] = renumber(found[groups.usable])
+    return universe.part(assets), groups
 
 
 def renumber(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpupairs.data.calendar import position
+from gpupairs.data.calendar import default_training, position, start_row
 from gpupairs.data.groups import as_selection
 
 
@@ -25,3 +25,11 @@ def rows_seen(groups: Any, index: pd.Index) -> int:
     if isinstance(end, str) and isinstance(index, pd.DatetimeIndex):
         return position(index, "end", pd.Timestamp(end), "right")
     return int((index <= end).sum()) if isinstance(end, int) and index.dtype.kind == "i" else 0
+
+
+def first_row(index: pd.Index, start: Any, groups: Any) -> int:
+    """The row that ``start`` means; by default the one after those that the groups were selected on, if it is known."""
+    if start is not None:
+        return start_row(index, start)
+    seen = rows_seen(groups, index)
+    return seen if 0 < seen < len(index) - 1 else default_training(len(index))

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from gpupairs.backend import Device, DeviceName, open_device
-from gpupairs.data.calendar import default_training, spell_time, start_row
+from gpupairs.data.calendar import spell_time
 from gpupairs.data.groups import group_columns, group_names, renumber, repeats_an_asset
 from gpupairs.data.history import History
 from gpupairs.data.limits import check_values
 from gpupairs.data.names import column_positions
-from gpupairs.data.stamps import rows_seen
+from gpupairs.data.stamps import first_row, rows_seen
 from gpupairs.data.tape import QUOTED, Tape, causal_history, read_tape
 from gpupairs.errors import InputError, listing, warn
 from gpupairs.models.legs import Legs
@@ -201,11 +201,7 @@ def _prepare(
 
 
 def _first_signal(index: pd.Index, start: Any, pairs: Any) -> int:
-    seen = rows_seen(pairs, index)
-    if start is None:
-        first = seen if 0 < seen < len(index) - 1 else default_training(len(index))
-    else:
-        first = start_row(index, start)
+    first, seen = first_row(index, start, pairs), rows_seen(pairs, index)
     if first >= len(index) - 1:
         raise InputError(f"start={start!r} leaves nothing to trade; the table ends at {spell_time(index[-1])}")
     if first < seen - 1:

@@ -1,3 +1,5 @@
+from concurrent.futures import CancelledError
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,10 @@ import pyvinecopulib as pv
 from scipy import integrate, optimize, stats
 
 import gpupairs as gp
+from gpupairs.backend import open_device
 from gpupairs.models.copulas import mixtures, sample
+from gpupairs.models.copulas.batches import fit_quoted
+from gpupairs.models.copulas.candidates import Candidates
 from gpupairs.models.copulas.families import FAMILIES, Family
 from tests.reference.copulas import bicop, draw, draw_mixture, n14, prices_of, pseudo_observations, scad_slope
 
@@ -332,6 +337,23 @@ def test_bad_input_is_named(market, call, message):
         call(market)
 
 
+@pytest.mark.parametrize("family", ["gumbel", CFG])
+def test_a_fit_stops_once_its_call_is_abandoned(market, monkeypatch, family):
+    calls, prices = [], market.to_numpy().T[:2]
+    with open_device("cpu") as device:
+
+        def interrupted(self, u, points, original=Family.log_density):
+            calls.append(self.name)
+            device.abandoned.set()
+            return original(self, u, points)
+
+        monkeypatch.setattr(Family, "log_density", interrupted)
+        arguments = prices, prices > 0, np.array([[0, 1]]), Candidates.of(family, "mle", "aic", 2)
+        with pytest.raises(CancelledError):
+            fit_quoted(device, *arguments, train=300, first=300, progress=False)
+    assert len(calls) == len(set(calls))
+
+
 def test_too_much_work_is_refused(market, monkeypatch):
     monkeypatch.setattr(sample, "MAX_WORK", 1000)
     with pytest.raises(gp.InputError, match="select fewer groups"):
@@ -363,6 +385,17 @@ def test_filled_bars_and_the_next_are_not_fitted_on(market, fit, groups):
     assert list(fit(holed.iloc[4:25], groups[1:2], families="gaussian")["status"]) == ["too few returns"]
 
 
+@pytest.mark.filterwarnings("ignore:cleaning")
+def test_groups_with_as_many_gaps_in_other_places_do_not_change_each_other(market):
+    holed, groups = market.assign(L=2.0 ** np.arange(300)), [("A", "B"), ("L", "A"), ("C", "D"), ("E", "A")]
+    holed.iloc[[20, 230], 0] = holed.iloc[[70, 260], 3] = np.nan
+    together, *apart = (
+        gp.mispricing(holed, each, start=market.index[200], families="frank").probabilities
+        for each in (groups, *([group] for group in groups))
+    )
+    pd.testing.assert_frame_equal(together, pd.concat(apart, axis=1))
+
+
 def test_student_t_is_student(market):
     fits = gp.fit_copulas(market, AB, families=["student-t", "clayton-student-t"], method="tau")
     assert list(fits["family"]) == ["student", "clayton-student"]
@@ -378,3 +411,8 @@ def test_an_edge_that_no_family_fits_fails_only_its_own_vine():
     prices = gp.simulate_market(4, 100).prices.eval("S1 = 2 * S0")
     fits = gp.fit_vines(prices, [("S2", "S0", "S1"), ("S2", "S0", "S3")], families="gaussian", method="tau")
     assert list(fits["status"]) == ["fit failed", "ok", "ok", "ok"]
+
+
+def test_mispricing_starts_where_a_backtest_does(market):
+    for groups, first in (AB, 150), (gp.rank_pairs(market[:200], top=1), 200):
+        assert gp.mispricing(market, groups, families="gaussian").index.index.equals(market.index[first:])

@@ -44,9 +44,7 @@ def equity(strategy):
 
 
 def forecasts(prices):
-    """The last forecast of each series that has a model."""
-    found, models = gp.forecast(prices, order=(1, 1, 0), **CPU), gp.auto_arima(prices, order=(1, 1, 0), **CPU)
-    return found.iloc[-1][(models.orders["status"] == "ok") & prices.notna().all() & found.notna().any()]
+    return gp.forecast(prices, start=len(prices) // 2, order=(1, 1, 0), **CPU).mask(~np.isfinite(prices), 0)
 
 
 def mispricing(prices):
@@ -86,9 +84,9 @@ CALLS = {
     "tsne": lambda prices: gp.tsne(gp.cluster(prices, **CPU), **CPU),
     "select_pairs": lambda prices: gp.select_pairs(prices, "all", max_p=1, **CPU).pairs["p_value"],
     "auto_arima": lambda prices: sound(gp.auto_arima(prices, max_p=1, max_q=1, **CPU).orders, "aic"),
-    "forecast": forecasts,
+    "forecast": announced(forecasts),
     "fit_copulas": lambda prices: sound(gp.fit_copulas(prices, PAIRS, families="frank", **CPU), "aic"),
-    "fit_vines": lambda prices: sound(gp.fit_vines(prices, TRIPLES, families="frank", **CPU), "aic"),
+    "fit_vines": lambda prices: sound(gp.fit_vines(prices, TRIPLES, families="frank", **CPU), "log_likelihood"),
     "mispricing": mispricing,
     "kalman_filter": lambda prices: gp.kalman_filter(prices, PAIRS, **CPU).variance.ffill().iloc[-1].dropna(),
     "signals": lambda prices: (found := gp.signals(prices, PAIRS, **CPU)).scores.ffill().where(found.sides != 0, 0),

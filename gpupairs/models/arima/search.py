@@ -1,20 +1,16 @@
 """Choosing a model for each series of a tile."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from gpupairs.backend import Array, Device, on_host
-from gpupairs.data.calendar import time_order
+from gpupairs.backend import Array, Device, map_tiles
 from gpupairs.data.groups import OK
-from gpupairs.data.reading import as_table
-from gpupairs.errors import InputError
 from gpupairs.models.arima import pmdarima_engine
 from gpupairs.models.arima.differencing import MAX_D, choose_d, differences
 from gpupairs.models.arima.filtering import BY_AIC, FITTED, MA, ZERO, to_coefficients
-from gpupairs.models.arima.fitting import AIC, HAS_MEAN, MEAN, Fits
+from gpupairs.models.arima.fitting import AIC, MEAN, MEAN_RULE, Fits
+from gpupairs.models.arima.models import Models
 from gpupairs.models.arima.settings import BARS_PER_PARAMETER, Search
 from gpupairs.stats.series import spans
 
@@ -26,54 +22,6 @@ LARGEST_ROOT = 0.99
 RESTARTS = (0.8, -0.8)
 #: Values that differ by no more than this share of a series' largest differ only by rounding.
 ROUNDING = 1e-13
-
-
-class Models(NamedTuple):
-    """A model for each series, on the host. One without a model has NaN estimates.
-
-    Attributes
-    ----------
-    orders
-        Shape (series, 2): p and q.
-    angles, estimates
-        As in `Fits`.
-    """
-
-    d: np.ndarray
-    orders: np.ndarray
-    angles: np.ndarray
-    estimates: np.ndarray
-    status: np.ndarray
-
-    @classmethod
-    def join(cls, tiles: Iterable["Models"]) -> "Models":
-        """The tiles' models, in order."""
-        return cls(*map(np.concatenate, zip(*tiles, strict=True)))
-
-    def take(self, rows: Any) -> "Models":
-        """Those rows."""
-        return Models(*(field[rows] for field in self))
-
-    @property
-    def usable(self) -> np.ndarray:
-        """Which series have a model."""
-        return ~np.isnan(self.estimates[:, MEAN])
-
-    def table(self, names: pd.Index) -> pd.DataFrame:
-        """A row for each series. The orders of one without a model are -1."""
-        orders = np.where(self.usable, [self.orders[:, 0], self.d, self.orders[:, 1]], -1)
-        rest = {"constant": self.estimates[:, HAS_MEAN] == 1, "aic": self.estimates[:, AIC], "status": self.status}
-        return pd.DataFrame(dict(zip("pdq", orders, strict=True)) | rest, names)
-
-
-def read_series(series: Any) -> tuple[pd.DataFrame, np.ndarray]:
-    """The user's series as a table, and as an array with a row for each."""
-    table = as_table(on_host(series))
-    if table.empty:
-        raise InputError(f"the table has {len(table):,} rows and {table.shape[1]:,} columns; there is nothing to model")
-    if time_order(table.index) is not None:
-        raise InputError("the rows are not in order of time; call sort_index() on the table first")
-    return table, np.ascontiguousarray(table.to_numpy().T)
 
 
 def choose_models(device: Device, values: np.ndarray, search: Search) -> Models:
@@ -170,20 +118,29 @@ class _Grid:
         starts = self.angles[rows, *parents]
         if root is not None:
             starts[:, :, 0], starts[:, :, 1:] = np.arcsin(root), 0.0
-        fits = Fits.starting_at(self.device, np.stack([p, q, self.rules[rows]], 1), starts)
-        fits.improve(self.table, *map(self.device.array, (rows, self.firsts[rows], self.stops[rows])))
-        estimates, angles = self.device.host(fits.estimates), self.device.host(fits.angles)
+        estimates, angles = self._maximise(rows, np.stack([p, q, self.rules[rows]], 1), starts)
         failed, mixed = np.isnan(estimates[:, AIC]), p * q > 0
         failed[mixed] |= _largest_root(to_coefficients(angles[mixed])[:, MA]) > self.largest_root
         better = ~failed & (estimates[:, AIC] < self.aic[cells])
         kept = rows[better], p[better], q[better]
-        self.aic[kept], self.estimates[kept], self.angles[kept] = (
-            estimates[better, AIC],
-            estimates[better],
-            angles[better],
-        )
+        self.estimates[kept], self.angles[kept] = estimates[better], angles[better]
+        self.aic[kept] = estimates[better, AIC]
         self.open[cells] = False
         return True
+
+    def _maximise(self, rows: np.ndarray, orders: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The estimates and angles of a model for each of those rows."""
+        device = self.device
+
+        def work(tile: slice) -> tuple[np.ndarray, np.ndarray]:
+            fits, own = Fits.starting_at(device, orders[tile], starts[tile]), rows[tile]
+            fits.improve(self.table, *map(device.array, (own, self.firsts[own], self.stops[own])))
+            return device.host(fits.estimates), device.host(fits.angles)
+
+        # Ctrl-C waits for a kernel, so tiles go by a fit's time, which grows with the square of its terms.
+        effort = self.table.shape[1] * int(orders[:, :MEAN_RULE].sum(axis=1).max()) ** 2
+        tiles = map_tiles(device, work, len(rows), item_bytes=effort, label="fits")
+        return tuple(map(np.concatenate, zip(*tiles, strict=True)))
 
     def take(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The orders, angles and estimates of one model for each series, by its place in the flattened grid."""

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from gpupairs.backend import DeviceName, open_device
-from gpupairs.data.calendar import start_row
 from gpupairs.data.cleaning import CleanPrices
-from gpupairs.data.groups import OK, group_columns, group_names, locate_groups
+from gpupairs.data.groups import OK, group_columns, group_names, load_groups
+from gpupairs.data.stamps import first_row
 from gpupairs.data.tape import causal_history
-from gpupairs.data.universe import load_universe, warn_of_cleaning
+from gpupairs.data.universe import warn_of_cleaning
 from gpupairs.errors import InputError
 from gpupairs.models.copulas.candidates import Candidates, Criterion, Families, Method
 from gpupairs.models.copulas.fitting import MAX_SIZE, fit_universe, named_fits
@@ -49,7 +49,7 @@ def mispricing(
     prices: Any,
     groups: Any,
     *,
-    start: Any,
+    start: Any = None,
     families: Families = None,
     method: Method = "mle",
     criterion: Criterion = "aic",
@@ -66,7 +66,7 @@ def mispricing(
         Pairs, which get the best family of `fit_copulas`, or larger groups, which get the vine of `fit_vines`. The
         first asset is the target.
     start
-        The date, or the number, of the first row after the fit.
+        The date, or the number, of the first row after the fit. By default as in `backtest`.
     families, method, criterion
         As in those functions.
     """
@@ -74,22 +74,21 @@ def mispricing(
     candidates = Candidates.of(families, method, criterion, names.shape[1])
     history = causal_history(prices)
     table = history.table
-    first = start_row(table.index, start)
+    first = first_row(table.index, start, groups)
     if not MIN_BARS <= first < len(table):
         sides = f"{first:,} rows before it and {len(table) - first:,} from it"
         raise InputError(f"start={start!r} leaves {sides}; at least {MIN_BARS} and 1 are needed")
-    with open_device(device) as chosen:
-        universe = load_universe(history.clean(slice(first)), min_assets=1, min_bars=MIN_BARS)
+    with open_device(device, progress, table) as chosen:
+        universe, located = load_groups(history.clean(slice(first)), names, min_bars=MIN_BARS)
         if not isinstance(prices, CleanPrices):
             warn_of_cleaning(universe.clean)
-        located = locate_groups(universe, names)
-        fitted = fit_universe(chosen, universe, located, candidates, history, first, progress)
-    fits, copulas = fitted.fits, named_fits(located, candidates, fitted)
-    places, probabilities = np.flatnonzero(located.usable), np.full((len(names), len(table) - first), np.nan)
-    probabilities[places] = fitted.probabilities
+        fitted = fit_universe(chosen, universe, located, candidates, history, first)
+    copulas, places = named_fits(located, candidates, fitted), np.flatnonzero(located.usable)
+    probabilities, unfitted = np.full((len(names), len(table) - first), np.nan), np.ones(len(names), bool)
+    probabilities[places], unfitted[places] = fitted.probabilities, fitted.status != OK
     del fitted
     index = cumulative_index(probabilities)
-    index[np.setdiff1d(np.arange(len(names)), places[fits.index[fits["status"] == OK]])] = np.nan
+    index[unfitted] = np.nan
     labels = table.index[first:], group_columns(names)
     tables = (pd.DataFrame(values.T, *labels, copy=False) for values in (probabilities, index))
     return Mispricing(next(tables), next(tables), copulas)

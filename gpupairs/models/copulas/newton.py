@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gpupairs.backend import Device
+
 #: From row numbers and a point for each, shape (rows, parameters), to a log-likelihood for each.
 Objective = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -13,6 +15,16 @@ STEP = 1e-4
 #: A step that promises less than this leaves about its square to gain.
 _TOLERANCE = 1e-3
 _LONGEST_STEP, _HALVINGS, _MAX_STEPS = 1.0, 12, 60
+
+
+def stoppable(device: Device, objective: Objective) -> Objective:
+    """The same, but it stops after Ctrl-C as a kernel would. One fit can take many seconds, and launches none."""
+
+    def checked(rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+        device.stop_if_abandoned()
+        return objective(rows, points)
+
+    return checked
 
 
 def maximise(objective: Objective, start: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -55,12 +67,15 @@ def _derivatives(
     objective: Objective, rows: np.ndarray, here: np.ndarray, value: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Gradients and Hessians by finite differences; zero for a row whose objective is not finite nearby."""
-    shifts = STEP * np.eye(here.shape[1])
-    up, down = (np.stack([objective(rows, here + way * shift) - value for shift in shifts], 1) for way in (1, -1))
-    curvature = (up + down)[:, :, None] * np.eye(len(shifts))
-    for i, j in itertools.combinations(range(len(shifts)), 2):
-        corner = objective(rows, here + shifts[i] + shifts[j]) - value
-        curvature[:, i, j] = curvature[:, j, i] = corner - up[:, i] - up[:, j]
+    count, shifts = here.shape[1], STEP * np.eye(here.shape[1])
+    corners = list(itertools.combinations(range(count), 2))
+    moves = np.array([*shifts, *-shifts, *(shifts[i] + shifts[j] for i, j in corners)])
+    gains = objective(np.repeat(rows, len(moves)), (here[:, None] + moves).reshape(-1, count)).reshape(len(rows), -1)
+    gains -= value[:, None]
+    up, down = gains[:, :count], gains[:, count : 2 * count]
+    curvature = (up + down)[:, :, None] * np.eye(count)
+    for k, (i, j) in enumerate(corners, 2 * count):
+        curvature[:, i, j] = curvature[:, j, i] = gains[:, k] - up[:, i] - up[:, j]
     broken = ~np.isfinite(curvature).all(axis=(1, 2))
     up[broken] = down[broken] = curvature[broken] = 0
     return (up - down) / (2 * STEP), curvature / STEP**2

@@ -1,46 +1,63 @@
 """Every candidate's fit to each pair, and the conditional probabilities under the best."""
 
-import numpy as np
-import pandas as pd
+from collections import defaultdict
+from collections.abc import Sequence
 
+import numpy as np
+
+from gpupairs.backend import Device
 from gpupairs.data.groups import OK
 from gpupairs.models.copulas.candidates import PENALTIES, Candidates
-from gpupairs.models.copulas.sample import FAILED, Sample
+from gpupairs.models.copulas.sample import FAILED
 
-#: Enough to hide the cost of Python's calls.
-_TILE_PAIRS = 64
-#: In pyvinecopulib's convention: the second asset is mirrored, v -> 1 - v.
-_MIRRORED = 270
+#: A table that is yet to be named. Its column ``group`` says which group each row is of.
+Columns = dict[str, np.ndarray]
 
 
-def fit_pairs(sample: Sample, candidates: Candidates, first: int, progress: bool) -> tuple[pd.DataFrame, np.ndarray]:
-    """A row for each pair and family, indexed by pair; and P(a | b) from the bar `first` on, shape (pairs, bars)."""
-    bars, models = sample.training, candidates.models
+def fit_pairs(
+    cpu: Device, u: np.ndarray, taus: np.ndarray, candidates: Candidates, training: int
+) -> tuple[Columns, np.ndarray]:
+    """A row for each pair and family; and P(a | b) under the best family, or NaN, after the training bars.
 
-    def work(u: np.ndarray, taus: np.ndarray) -> tuple[list[dict[str, np.ndarray]], np.ndarray]:
-        tau, rows = taus[:, 0, 1], []
-        best, least = np.full(len(tau), -1), np.full(len(tau), np.inf)
-        later = np.full((len(tau), u.shape[2] - first), np.nan)
-        for k, model in enumerate(models):
-            mirrored = (tau < 0) & (not model.signed)
-            seen = np.stack([u[0], np.where(mirrored[:, None], 1 - u[1], u[1])])
-            fit = model.fit(seen[..., :bars], np.where(mirrored, -tau, tau), candidates.invert_tau)
-            failed = ~np.isfinite(fit.log_likelihood)
-            numbers = model.columns(fit.points) | {"log_likelihood": fit.log_likelihood}
-            numbers |= {name: add(fit.parameters, bars) - 2 * fit.log_likelihood for name, add in PENALTIES.items()}
-            numbers = {name: np.where(failed, np.nan, values) for name, values in numbers.items()}
-            rows.append({"tau": tau, "rotation": mirrored * _MIRRORED, **numbers})
-            better = numbers[candidates.criterion] < least
-            best[better], least[better] = k, numbers[candidates.criterion][better]
-            later[better] = model.conditional(seen[:, better, first:], fit.points[better])
-        return [row | {"best": best == k} for k, row in enumerate(rows)], later
+    The arrays are those of `Sample.map`. A family that has only positive dependence mirrors b where tau is negative.
+    """
+    tau, shape = taus[:, 0, 1], (len(taus), len(candidates.models))
+    parameters: Columns = defaultdict(lambda: np.full(shape, np.nan))
+    likelihood, counts, points = np.empty(shape), np.empty(shape), []
+    opposed = (tau[:, None] < 0) & ~np.array([model.signed for model in candidates.models])
+    for k, model in enumerate(candidates.models):
+        start = np.where(opposed[:, k], -tau, tau)
+        fit = model.fit(cpu, _mirrored(u[:, :, :training], opposed[:, k]), start, candidates.invert_tau)
+        likelihood[:, k] = np.where(np.isfinite(fit.log_likelihood), fit.log_likelihood, -np.inf)
+        counts[:, k] = fit.parameters
+        points.append(fit.points)
+        for name, values in model.columns(fit.points).items():
+            parameters[name][:, k] = values
 
-    tiles = sample.map(work, progress, _TILE_PAIRS)
-    tables = []
-    for k, model in enumerate(models):
-        columns = {name: np.concatenate([rows[k][name] for rows, _ in tiles]) for name in tiles[0][0][k]}
-        status = np.where(np.isnan(columns["log_likelihood"]), FAILED, OK)
-        tables.append(pd.DataFrame({"family": model.name, **columns, "status": status}))
-    table = pd.concat(tables).sort_index(kind="stable")
-    last = ["log_likelihood", *PENALTIES, "best", "status"]
-    return table[[*table.columns.drop(last), *last]], np.concatenate([later for _, later in tiles])
+    fitted = likelihood > -np.inf
+    criteria = {name: add(counts, training) - 2 * likelihood for name, add in PENALTIES.items()}
+    best = fitted & (criteria[candidates.criterion].argmin(axis=1, keepdims=True) == np.arange(shape[1]))
+    later = np.full((len(tau), u.shape[2] - training), np.nan)
+    for k, model in enumerate(candidates.models):
+        won = best[:, k]
+        later[won] = model.conditional(_mirrored(u[:, won, training:], opposed[won, k]), points[k][won])
+
+    columns = {
+        "group": np.indices(shape)[0],
+        "family": np.broadcast_to([model.name for model in candidates.models], shape),
+        "tau": np.broadcast_to(tau[:, None], shape),
+        "rotation": np.where(opposed, 270, 0),  # pyvinecopulib's name for mirroring b
+    }
+    numbers = parameters | {"log_likelihood": likelihood} | criteria
+    columns |= {name: np.where(fitted, values, np.nan) for name, values in numbers.items()}
+    columns |= {"best": best, "status": np.where(fitted, OK, FAILED)}
+    return {name: values.ravel() for name, values in columns.items()}, later
+
+
+def join_columns(parts: Sequence[Columns]) -> Columns:
+    """The parts' rows, one after another."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _mirrored(u: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    return np.stack([u[0], np.where(marked[:, None], 1 - u[1], u[1])])

@@ -4,57 +4,56 @@ The target is never the root of a tree. The last edge then joins it to the last 
 that edge's conditional distribution is the target's given every partner: no integral is needed.
 """
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from gpupairs.backend import Device
 from gpupairs.data.groups import OK
 from gpupairs.models.copulas.candidates import Candidates
 from gpupairs.models.copulas.families import FAMILIES
-from gpupairs.models.copulas.sample import FAILED, Sample
+from gpupairs.models.copulas.pairs import Columns
 
-_TILE_GROUPS = 4
-_COLUMNS = ["tree", "a", "b", "given", "family", "tau", "rotation", "rho", "nu", "theta", "delta", "log_likelihood"]
+_COLUMNS: dict[str, type] = {"group": int, "tree": int, "a": int, "b": int, "given": object, "family": object}
+_COLUMNS |= {"tau": float, "rotation": int} | dict.fromkeys(["rho", "nu", "theta", "delta", "log_likelihood"], float)
+_COLUMNS |= {"status": object}
 
 
-def fit_groups(sample: Sample, candidates: Candidates, first: int, progress: bool) -> tuple[pd.DataFrame, np.ndarray]:
-    """A row for each edge, indexed by group; and P(target | partners) from the bar `first` on, shape (groups, bars).
+def fit_groups(
+    cpu: Device, u: np.ndarray, taus: np.ndarray, candidates: Candidates, training: int
+) -> tuple[Columns, np.ndarray]:
+    """A row for each edge of the vines that could be fitted; and P(target | partners) after the training bars, or NaN.
 
-    The columns ``a``, ``b`` and ``given`` hold places in the group.
+    The columns ``a``, ``b`` and ``given`` hold places in the group. The arrays are those of `Sample.map`.
     """
     import pyvinecopulib as pv
 
-    bars = sample.training
     controls = pv.FitControlsVinecop(
         family_set=[getattr(pv.BicopFamily, model.name) for model in candidates.models],
         parametric_method="itau" if candidates.invert_tau else "mle",
         selection_criterion="bic" if candidates.criterion == "sic" else "aic",
     )
 
-    def fit(u: np.ndarray, taus: np.ndarray) -> tuple[list[dict[str, Any]], np.ndarray]:
-        order, later = vine_order(taus), np.full(len(u) - first, np.nan)
-        try:
-            vine = pv.Vinecop.from_data(u[:bars], controls, structure=pv.CVineStructure([k + 1 for k in order]))
-            if (known := ~np.isnan(u[first:]).any(axis=1)).any():
-                later[known] = vine.rosenblatt(u[first:][known])[:, 0]
+    edges, later = [], np.full((len(taus), u.shape[2] - training), np.nan)
+    for group, points in enumerate(u.transpose(1, 2, 0)):
+        cpu.stop_if_abandoned()  # pyvinecopulib itself cannot be interrupted
+        order = _vine_order(taus[group])
+        with suppress(RuntimeError):  # how every C++ error arrives
+            vine = pv.Vinecop.from_data(
+                points[:training], controls, structure=pv.CVineStructure([k + 1 for k in order])
+            )
             # pyvinecopulib leaves an edge independent when no candidate could be fitted to it.
             if np.isfinite(vine.loglik()) and not any(pv.BicopFamily.indep in tree for tree in vine.families):
-                return _edges(vine, order), later
-        except RuntimeError:  # how every C++ error arrives
-            pass
-        return [{"status": FAILED}], later * np.nan
-
-    def work(u: np.ndarray, taus: np.ndarray) -> list[tuple[list[dict[str, Any]], np.ndarray]]:
-        return [fit(u[:, group].T, taus[group]) for group in range(len(taus))]
-
-    fits = [each for tile in sample.map(work, progress, _TILE_GROUPS) for each in tile]
-    groups = np.array([group for group, (edges, _) in enumerate(fits) for _ in edges], int)
-    table = pd.DataFrame([edge for edges, _ in fits for edge in edges], groups, [*_COLUMNS, "status"])
-    return table, np.reshape([later for _, later in fits], (len(fits), sample.probabilities.shape[1] - first))
+                if len(points) > training:
+                    later[group] = vine.rosenblatt(points[training:])[:, 0]
+                edges += [{"group": group} | edge for edge in _edges(vine, order)]
+    return {
+        name: np.fromiter((edge.get(name, np.nan) for edge in edges), kind) for name, kind in _COLUMNS.items()
+    }, later
 
 
-def vine_order(taus: np.ndarray) -> list[int]:
+def _vine_order(taus: np.ndarray) -> list[int]:
     """The target, then the roots from the last tree to the first. Each root is the partner most tied to the rest."""
     left, roots = list(range(len(taus))), []
     while len(left) > 1:
