@@ -91,6 +91,11 @@ def is_date(text: str) -> bool:
     return is_written_date(text) or _NUMBERED_DATE.fullmatch(text) is not None
 
 
+def has_date_type(column: pa.ChunkedArray) -> bool:
+    """Whether a column's cells are dates or timestamps already."""
+    return bool(pa.types.is_timestamp(column.type) or pa.types.is_date(column.type))
+
+
 def parse_dates(cells: pa.Array, options: Options) -> Stamps:
     """Parse a column's distinct cells. One that is not a date becomes NaT."""
     if pa.types.is_timestamp(cells.type):

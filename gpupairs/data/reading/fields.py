@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpupairs.data.reading import vocabulary as words
-from gpupairs.data.reading.columns import classify, sample
-from gpupairs.data.reading.grid import Grid, to_cells
+from gpupairs.data.reading.columns import classify
+from gpupairs.data.reading.grid import Grid, sample, to_cells
 from gpupairs.data.reading.numbers import is_blank, is_text
 from gpupairs.data.reading.options import Options
 from gpupairs.errors import InputError, listing

@@ -2,7 +2,6 @@
 
 import csv
 import os
-import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from gpupairs.data.reading import vocabulary as words
 from gpupairs.data.reading.delimited import read_delimited
+from gpupairs.data.reading.filenames import unzipped
 from gpupairs.data.reading.grid import Grid
 from gpupairs.data.reading.headers import HeaderFinder
 from gpupairs.data.reading.options import Options
@@ -25,12 +24,6 @@ _TEXT = (".csv", ".tsv", ".tab", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
 _LONGEST_HEADER_BYTES = 1024
-# The name of a file or folder that says what it holds or when, but not of which asset.
-_NO_ASSET = re.compile(
-    r"(prices?|data|history|quotes|bars|ohlcv?|close|eod|daily|weekly|monthly|part\W?\d+|\w+=.*"
-    r"|(19|20)\d\d([-_.]?(\d\d|q\d)){0,2}|[-_. ])+",
-    re.IGNORECASE,
-)
 
 
 def list_files(paths: Sequence[PathLike]) -> list[Path]:
@@ -55,28 +48,7 @@ def _is_table(file: Path, folder: Path) -> bool:
     # Editors, archivers and Excel leave files of their own beside the user's.
     hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in file.relative_to(folder).parts)
     notes = file.stem.lower() in ("readme", "license", "licence")
-    return _plain(file).suffix.lower() in _TEXT + _WORKBOOKS + _PARQUET and not (hidden or notes or file.is_dir())
-
-
-def _plain(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
-
-
-def asset_names(paths: Sequence[Path]) -> list[str]:
-    """The asset of each file, should it not name one: its partition (``ticker=AAPL/``), its name or its folder."""
-    ancestry = [[_plain(path).stem, *(folder.name for folder in path.absolute().parents)] for path in paths]
-    levels = list(zip(*ancestry, strict=False))
-    telling = [level for level in levels if len(paths) > 1 and not all(map(_NO_ASSET.fullmatch, level))] or levels
-    names = telling[0]
-    # One name for all the files is no asset's if their folders differ, unless it is spelled as a ticker.
-    if len(set(names)) == 1 and not (names[0].isupper() or names[0].isdecimal()):
-        names = next((level for level in telling if len(set(level)) > 1), names)
-    return [words.clean_name(_partition(path) or name) for path, name in zip(paths, names, strict=True)]
-
-
-def _partition(path: Path) -> str:
-    pairs = (folder.name.partition("=") for folder in path.parents)
-    return next((value for column, _, value in pairs if value and words.key(column) in words.ASSET_NAMES), "")
+    return unzipped(file).suffix.lower() in _TEXT + _WORKBOOKS + _PARQUET and not (hidden or notes or file.is_dir())
 
 
 def load(path: Path, options: Options, find_header: HeaderFinder) -> Grid | pd.DataFrame:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from gpupairs.data.reading.numbers import is_missing
 
+_SAMPLE_ROWS = 20
 _ARROW_READY = {"string", "floating", "integer", "mixed-integer-float", "decimal", "date", "empty"}
 
 
@@ -70,6 +71,13 @@ def to_text(value: Any) -> str:
     if isinstance(value, dt.date | dt.time):
         return value.isoformat()
     return str(value).removesuffix(".0")
+
+
+def sample(column: pa.ChunkedArray) -> list[str]:
+    """The first few cells that are not empty, as text."""
+    cells = column[: _SAMPLE_ROWS * 5].drop_null()
+    texts = map(to_text, (cells if len(cells) else column.drop_null())[:_SAMPLE_ROWS].to_pylist())
+    return list(filter(None, texts))
 
 
 def encode(column: pa.ChunkedArray) -> tuple[pa.Array, NDArray[np.int32]]:

@@ -15,7 +15,6 @@ from gpupairs.errors import InputError
 HEAD_ROWS = 100
 
 Row = Sequence[str]
-Level = Sequence[Hashable]
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,8 @@ class Header:
     """The position of the first data row, and the `labels` and `assets` of a `Grid`."""
 
     start: int
-    labels: Level
-    assets: Level | None = None
+    labels: Sequence[Hashable]
+    assets: Sequence[Hashable] | None = None
 
 
 HeaderFinder = Callable[[Sequence[Row], Options], Header]
@@ -34,8 +33,8 @@ def find_price_header(head: Sequence[Row], options: Options) -> Header:
     """Read the header of a price table from a file's first rows, which are stripped and of equal length."""
     rows = {at: row for at, row in enumerate(head) if any(row)}
     start, dates = _find_start(rows, options)
-    first = rows[start]
     above = [row for at, row in rows.items() if at < start]
+    data = [row for at, row in rows.items() if at >= start]
     if dates is None:
         dates = next((at for row in above for at, cell in enumerate(row) if _names_dates(cell, options)), None)
     # NumPy writes its header as a comment. Other comments are no part of the table.
@@ -46,14 +45,12 @@ def find_price_header(head: Sequence[Row], options: Options) -> Header:
         list(map(words.clean_name, row)) for row in levels if any(cell for at, cell in enumerate(row) if at != dates)
     ]
     if not levels:
-        return Header(start, _invent_labels([row for at, row in rows.items() if at >= start], dates))
+        return Header(start, _invent_labels(data, dates))
 
-    if len(levels) == 1 and _omits_row_names(
-        levels[0], [row for at, row in rows.items() if at >= start], dates, options
-    ):
+    if len(levels) == 1 and _omits_row_names(levels[0], data, dates, options):
         levels = [["", *levels[0][:-1]]]
         above[-1] = levels[0]
-    stubs = {at for at, cell in enumerate(first) if at == dates or _is_word(cell)}
+    stubs = {at for at, cell in enumerate(data[0]) if at == dates or _is_word(cell)}
     labels, assets = merge_levels(levels, stubs, options)
     if dates is not None and words.key(labels[dates]) not in words.DATE_NAMES and above[-1][dates]:
         labels[dates] = above[-1][dates].lstrip("# ")  # yfinance gives it a row of its own.
@@ -98,6 +95,10 @@ def _is_word(cell: str) -> bool:
     return not (is_number(cell) or is_missing(cell))
 
 
+def _has_value(row: Row, dates: int | None) -> bool:
+    return any(is_number(cell) for at, cell in enumerate(row) if at != dates)
+
+
 def _find_start(rows: dict[int, Row], options: Options) -> tuple[int, int | None]:
     """The first data row, and the column of dates if their shape gives it away."""
     order = list(rows)
@@ -107,13 +108,10 @@ def _find_start(rows: dict[int, Row], options: Options) -> tuple[int, int | None
     counts = {at: sum(is_date(row[at]) for row in rows.values()) for at in sorted(candidates)}
     dates = max(counts, key=counts.__getitem__, default=None)
 
-    def has_value(row: Row) -> bool:
-        return any(is_number(cell) for at, cell in enumerate(row) if at != dates)
-
     dated = [at for at in order if dates is not None and is_date(rows[at][dates])]
     # A title may hold a date, but seldom beside a number. An asset that lists late has no numbers this early,
     # and then it takes a second date to tell its rows from a header of dates.
-    dated = [at for at in dated if has_value(rows[at])] or dated[1:]
+    dated = [at for at in dated if _has_value(rows[at], dates)] or dated[1:]
     if dates is not None and dated and (is_written_date(rows[dated[0]][dates]) or 2 * len(dated) >= len(order)):
         # The first bars may have no prices, or a date that is mistyped. Neither makes them a header.
         place = order.index(dated[0])
@@ -122,13 +120,12 @@ def _find_start(rows: dict[int, Row], options: Options) -> tuple[int, int | None
         return order[place], dates
 
     # Without dates, data is what has numbers wherever a row from the middle of the table has them.
-    dates = None
     model = max(probes, key=lambda row: sum(map(is_number, row)), default=[])
     numeric = [at for at, cell in enumerate(model) if is_number(cell)]
     for at, row in rows.items():
         counts_columns = list(row) == ["", *map(str, range(len(row) - 1))]
         is_header = counts_columns or any(_names_dates(cell, options) for cell in row)
-        if has_value(row) and not is_header and not any(_is_word(row[column]) for column in numeric):
+        if _has_value(row, None) and not is_header and not any(_is_word(row[column]) for column in numeric):
             return at, None
     raise InputError("there are no rows of numbers in it")
 

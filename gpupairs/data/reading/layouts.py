@@ -20,10 +20,10 @@ import pyarrow as pa
 
 from gpupairs.data.reading import vocabulary as words
 from gpupairs.data.reading.bars import scatter, to_bars
-from gpupairs.data.reading.columns import Columns, classify, own_timelines, sample
+from gpupairs.data.reading.columns import Columns, classify, own_timelines
 from gpupairs.data.reading.dates import is_written_date
 from gpupairs.data.reading.fields import Role, assign_assets, choose_fields, spread_fields
-from gpupairs.data.reading.grid import Grid, encode, to_text
+from gpupairs.data.reading.grid import Grid, encode, sample, to_text
 from gpupairs.data.reading.options import Options
 from gpupairs.data.reading.rows import read_rows
 from gpupairs.errors import InputError, listing, warn
@@ -52,8 +52,8 @@ def extract(grid: Grid, options: Options) -> Iterator[Piece]:
 def _every_column(grid: Grid, columns: Columns) -> _Choice:
     """All the columns of a wide table but those of remarks."""
     # Text that starts like a number is a price that cannot be read, which is an error and not a remark.
-    odd = [at for at in columns.words if any(re.match(r"\W*\d", text) for text in sample(grid.cells.column(at)))]
-    if remarks := [grid.labels[at] for at in columns.words if at not in odd]:
+    odd = [at for at in columns.remarks if any(re.match(r"\W*\d", text) for text in sample(grid.cells.column(at)))]
+    if remarks := [grid.labels[at] for at in columns.remarks if at not in odd]:
         warn(f"left out the columns {listing(remarks)}, which hold text and no numbers")
     chosen = {at: grid.labels[at] for at in sorted([*columns.numeric, *odd])}
     words.check_names(list(chosen.values()))

@@ -13,6 +13,7 @@ import pandas as pd
 from gpupairs.data.reading import bars, files, frames
 from gpupairs.data.reading.adjustment import adjust
 from gpupairs.data.reading.dates import DateOrderError, Stamps
+from gpupairs.data.reading.filenames import asset_names
 from gpupairs.data.reading.grid import Grid
 from gpupairs.data.reading.headers import find_price_header
 from gpupairs.data.reading.layouts import Piece, extract
@@ -132,7 +133,7 @@ def _read_files(paths: Sequence[Path], options: Options) -> Iterator[Piece]:
         raise InputError(f"the files {listing(path.name for path in empty)} have no rows")
 
     # A file that does not show whether the day is first waits for the others, and follows them if they agree.
-    names, orders = dict(zip(paths, files.asset_names(paths), strict=True)), set[bool]()
+    names, orders = dict(zip(paths, asset_names(paths), strict=True)), set[bool]()
     pieces = {}
     for path in filled:
         with suppress(DateOrderError):

@@ -1,7 +1,7 @@
 """The rows of a grid: when each one is, and which are not data at all."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from gpupairs.data.reading.dates import Stamps, parse_dates
 from gpupairs.data.reading.grid import Grid, encode, to_text
 from gpupairs.data.reading.numbers import choose_decimal, is_number, is_text, parse_numbers
 from gpupairs.data.reading.options import Options
+from gpupairs.data.reading.timelines import Timeline
 from gpupairs.errors import InputError
 
 _SUMMARY = re.compile(
@@ -22,15 +23,6 @@ _SUMMARY = re.compile(
     r"|change|source)\b",
     re.IGNORECASE,
 )
-
-
-@dataclass(frozen=True)
-class Timeline:
-    """The column that says when each row is, under its label. It holds dates, or else bar numbers."""
-
-    label: Hashable
-    cells: pa.ChunkedArray
-    dated: bool = True
 
 
 @dataclass(frozen=True)

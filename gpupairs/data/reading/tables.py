@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from gpupairs.data.reading import files, frames
 from gpupairs.data.reading.bars import spell_bar
+from gpupairs.data.reading.dates import has_date_type
 from gpupairs.data.reading.grid import Grid, to_text
 from gpupairs.data.reading.headers import find_table_header
 from gpupairs.data.reading.numbers import choose_decimal, holds_numbers, is_missing, is_number, is_text, parse_numbers
@@ -39,7 +40,7 @@ def as_table(table: Any) -> pd.DataFrame:
 
     columns = {label: pa.chunked_array(frames.to_arrow(series)) for label, series in frame.items()}
     index = frame.index
-    dates = [at for at, c in columns.items() if pa.types.is_timestamp(c.type) or pa.types.is_date(c.type)]
+    dates = [label for label, column in columns.items() if has_date_type(column)]
     if len(dates) == 1 and len(columns) > 1 and not isinstance(index, pd.DatetimeIndex):
         index = pd.DatetimeIndex(columns.pop(dates[0]).to_pandas(), name=dates[0])
     labels, cells = list(columns), list(columns.values())

@@ -112,6 +112,14 @@ def find_named(labels: Sequence[Hashable], name: Hashable, among: Sequence[int])
     )
 
 
+def named_column(labels: Sequence[Hashable], name: Hashable, option: str) -> int:
+    """The position of the column that an option names."""
+    found = find_named(labels, name, range(len(labels)))
+    if not found:
+        raise InputError(f"{option} {name!r} is not one of the columns {listing(labels, 10)}")
+    return found[0]
+
+
 def split_label(label: Hashable) -> tuple[str, str] | None:
     """The asset and field in a flattened label: ``AAPL.Close``, ``Adj Close_AAPL``, ``('Low', 'LOW')``."""
     if not isinstance(label, str):

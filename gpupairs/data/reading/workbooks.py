@@ -40,10 +40,9 @@ def _load(path: Path, sheet: str | None) -> dict[str, Sheet]:
             check_choice("sheet", sheet, workbook.sheet_names if sheet is not None else [None])
             visible = calamine.SheetVisibleEnum.Visible
             names = [sheet] if sheet else [s.name for s in workbook.sheets_metadata if s.visible == visible]
-            sheets = {name: _rows(workbook, name, merges=path.suffix.lower() != ".ods") for name in names}
+            return {name: _rows(workbook, name, merges=path.suffix.lower() != ".ods") for name in names}
     except calamine.CalamineError as error:
         raise InputError(f"it is not a readable workbook ({error}); save it again from Excel") from None
-    return sheets
 
 
 def _rows(workbook: Any, name: str, *, merges: bool) -> Sheet:
