@@ -150,7 +150,9 @@ def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
         # A Parquet column has one type, and names may be a mixture such as 7203 and "AAPL".
         if column.dtype == object and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
             typed.isetitem(at, column.map(str, na_action="ignore"))
-    typed.to_parquet(path, index=False)
+    # Scores seldom repeat, and trying a dictionary on them is a third of the time.
+    repeating = [label for label, dtype in typed.dtypes.items() if dtype.kind != "f"]
+    typed.to_parquet(path, engine="pyarrow", index=False, use_dictionary=repeating)
 
 
 _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {

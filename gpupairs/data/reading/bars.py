@@ -36,7 +36,7 @@ def to_bars(values: Values, stamps: Stamps, assets: pd.Index, options: Options) 
 def _bar_index(stamps: Stamps, timezone: str | None) -> pd.Index:
     """The trading dates if the stamps are daily, and otherwise the stamps as they are."""
     index = stamps.index
-    if isinstance(index, pd.DatetimeIndex) and is_daily(to_instants(index[:_SAMPLE_BARS])):
+    if isinstance(index, pd.DatetimeIndex) and is_daily(to_instants(index)[:_SAMPLE_BARS]):
         return trading_dates(stamps, timezone)
     return index
 
@@ -50,8 +50,8 @@ def is_tidy(frame: pd.DataFrame) -> bool:
         return False
     if index.tz is None and index.is_normalized:
         return True
-    head = frame.iloc[:_SAMPLE_BARS, :1].to_numpy()
-    return is_daily(to_instants(index[: len(head)])[~np.isnan(head[:, 0])]) is False
+    head = frame.iloc[:, 0].to_numpy()[:_SAMPLE_BARS]
+    return is_daily(to_instants(index)[:_SAMPLE_BARS][~np.isnan(head)]) is False
 
 
 def _is_daily_by_asset(values: Values, index: pd.Index) -> bool:

@@ -41,7 +41,7 @@ class Columns:
 
 def classify(grid: Grid, options: Options) -> Columns:
     """Find out what each column is for, and refuse a grid that has no prices or would lose some."""
-    cells, labels = grid.cells.columns, grid.labels
+    cells, labels = grid.columns, grid.labels
     texts = [at for at, column in enumerate(cells) if not holds_numbers(column)]
     timeline, used = find_timeline(grid, options, texts)
 
@@ -72,7 +72,7 @@ def own_timelines(grid: Grid, columns: Columns, chosen: Sequence[int]) -> Iterat
         for at in columns.dates
         if at > min(chosen) and words.key(grid.labels[at]).rstrip("0123456789") in ("", "unnamed", *words.DATE_NAMES)
     ]
-    timelines = [columns.timeline, *(Timeline(grid.labels[at], grid.cells.column(at)) for at in starts)]
+    timelines = [columns.timeline, *(Timeline(grid.labels[at], grid.columns[at]) for at in starts)]
     for block, members in groupby(chosen, key=lambda at: bisect(starts, at)):
         yield timelines[block], list(members)
 
@@ -80,7 +80,7 @@ def own_timelines(grid: Grid, columns: Columns, chosen: Sequence[int]) -> Iterat
 def _refuse_unnamed(grid: Grid, unnamed: Sequence[int]) -> None:
     """Refuse numbers under no label. As a rule a separator inside a value has pushed them there."""
     for at in unnamed:
-        if numbers := list(filter(is_number, sample(grid.cells.column(at)))):
+        if numbers := list(filter(is_number, sample(grid.columns[at]))):
             raise InputError(
                 f"column {at + 1} has no name but holds numbers such as {numbers[0]}; "
                 "name it, or put quotes around values that contain the separator"
@@ -96,12 +96,12 @@ def _find_assets(
     if dates is None:
         named = words.find(grid.labels, words.ASSET_NAMES, others)
         return named[0] if named and words.price_fields(grid.labels) else None
-    days = grid.cells.column(dates).drop_null()
+    days = grid.columns[dates].drop_null()
     priced = any(words.kind_of(grid.labels[at]) in words.PRICE_KINDS for at in others)
     for at in words.find(grid.labels, words.ASSET_NAMES, others):
         # Assets may be numbered, and NAME and ID are tickers. But in a long table both dates and names
         # repeat, or else the name of its one asset does.
-        column = grid.cells.column(at)
+        column = grid.columns[at]
         names = {name.removesuffix(".0") for name in sample(column)}
         numbered = names and not all(map(PLAIN_DECIMAL.fullmatch, names))
         if at in texts or (numbered and ((priced and len(names) == 1) or (_repeats(days) and _repeats(column)))):

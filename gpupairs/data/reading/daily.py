@@ -33,7 +33,8 @@ def to_instants(index: pd.DatetimeIndex) -> NDArray[np.datetime64]:
 
 def is_daily(instants: NDArray[np.datetime64]) -> bool | None:
     """Whether bars are a day or more apart as a rule, or None if there are too few to tell."""
-    gaps = np.diff(np.unique(instants))
+    gaps = np.diff(np.sort(instants))
+    gaps = gaps[gaps > np.timedelta64(0, "s")]
     return bool(2 * np.count_nonzero(gaps >= _DAILY_GAP) > len(gaps)) if len(gaps) else None
 
 

@@ -6,6 +6,7 @@ the century are settled for a column as a whole, and a time zone never moves a b
 
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,9 +85,9 @@ def is_written_date(text: str) -> bool:
 
 def is_date(text: str) -> bool:
     """Whether a cell has the shape of a date, be it one that is all digits."""
-    # Nearly every cell of a wide file is a plain decimal, which is much the quickest to rule out.
+    # Nearly every cell of a wide file is a short or plain number, which is much the quickest to rule out.
     text = text.strip().removesuffix(".0")
-    if not text or PLAIN_DECIMAL.fullmatch(text):
+    if len(text) < 4 or PLAIN_DECIMAL.fullmatch(text):
         return False
     return is_written_date(text) or _NUMBERED_DATE.fullmatch(text) is not None
 
@@ -101,16 +102,14 @@ def parse_dates(cells: pa.Array, options: Options) -> Stamps:
     if pa.types.is_timestamp(cells.type):
         return Stamps.from_index(pd.DatetimeIndex(cells.to_pandas()))
     if pa.types.is_date(cells.type):
-        return Stamps(pd.DatetimeIndex(cells.cast(pa.timestamp(_UNIT)).to_pandas()))
+        return _cast(cells)
     if pa.types.is_floating(cells.type):  # Arrow would spell the large ones with an exponent.
         cells = pa.array([f"{value:f}" for value in cells.to_numpy(zero_copy_only=False)], pa.string())
         cells = pc.replace_substring_regex(cells, r"\.?0*$", "")
     cells = pc.utf8_trim_whitespace(cells.cast(pa.string()))
     if options.date_format is None:
-        try:
-            return Stamps(pd.DatetimeIndex(cells.cast(pa.timestamp(_UNIT)).to_pandas()))
-        except pa.ArrowInvalid:
-            pass  # Anything but ISO dates without a zone.
+        with suppress(pa.ArrowInvalid):  # Anything but ISO dates without a zone.
+            return _cast(cells)
 
     texts = pd.Series(cells.fill_null("").to_pylist(), dtype=object)
     numeric = texts.str.fullmatch(r"\d+(\.\d*)?").astype(bool)
@@ -125,6 +124,10 @@ def parse_dates(cells: pa.Array, options: Options) -> Stamps:
     if offsets.isna().all():
         return Stamps(clock)
     return Stamps((clock - pd.TimedeltaIndex(offsets.fillna(pd.Timedelta(0)))).tz_localize("UTC"), clock)
+
+
+def _cast(cells: pa.Array) -> Stamps:
+    return Stamps(pd.DatetimeIndex(cells.cast(pa.timestamp(_UNIT)).to_numpy(zero_copy_only=False)))
 
 
 def _to_datetime(texts: pd.Series, **how: object) -> pd.DatetimeIndex:

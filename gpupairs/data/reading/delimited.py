@@ -4,23 +4,27 @@ import csv
 import gzip
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
+from gpupairs.data.reading import vocabulary as words
+from gpupairs.data.reading.dates import is_date
 from gpupairs.data.reading.grid import Grid, to_cells
 from gpupairs.data.reading.headers import HEAD_ROWS, HeaderFinder, Row
-from gpupairs.data.reading.numbers import BATCH_CELLS, PLAIN_DECIMAL, only_mark
+from gpupairs.data.reading.numbers import BATCH_CELLS, PLAIN_DECIMAL, is_text, only_mark
 from gpupairs.data.reading.options import Options
 from gpupairs.errors import InputError
 
 _SEPARATORS = ",;\t|"
-# A line this long is a row of a wide table and no title, and a few such rows show all there is to see.
-_LONG_LINE, _ENOUGH_LONG_LINES = 2_000, 12
+# A line that starts with a date and has a decimal, or is very long, is no title. A few show all there is to see.
+_SURELY_DATA = re.compile(r'"?\d+[-/]\d+[-/]\d.*?\.\d|(?=.*?\.).{2000}')
+_ENOUGH_DATA_LINES = 12
 # Dialect detection takes time in proportion to its sample, and the start of a line shows as much as the rest.
 _SAMPLE_LINES, _SAMPLE_WIDTH = 30, 400
 # Arrow makes an array per column and block, so a wide file needs large blocks.
@@ -45,19 +49,13 @@ def read_delimited(path: Path, options: Options, find_header: HeaderFinder) -> G
 
     # Arrow is many times faster, but takes neither rows of unequal length nor padding before a quote.
     padded = separator == " " or any(f'{separator} "' in line for line in lines)
-    attempts = [] if padded else _likely_types(head[-1], options)
+    attempts = [] if padded else _likely_types(head[-1], header.labels, options)
     tables = (_read_regular(data, separator, skipped, types) for types in attempts)
     cells = next((table for table in tables if table is not None), None)
     if cells is None:
         cells = _read_ragged(islice(_lines(data), skipped, None), separator, skipped, width)
-    # An open quote takes in the rest of the file, which would otherwise go missing without a word.
-    if (
-        len(cells)
-        and b'"' in data
-        and data.count(b'"') % 2
-        and any("\n" in str(column[-1].as_py()) for column in cells.columns)
-    ):
-        raise InputError(f"a quote in data row {len(cells):,} is never closed; remove it")
+    if b'"' in data:
+        _refuse_open_quotes(cells, separator, data)
     return Grid(header.labels, cells, header.assets, decimal="." if separator in ", " else None)
 
 
@@ -73,12 +71,12 @@ def _lines(data: bytes) -> Iterator[str]:
 
 
 def _first_lines(data: bytes) -> list[str]:
-    lines, filled, long = [], 0, 0
+    lines, filled, sure = [], 0, 0
     for line in _lines(data):
         lines.append(line)
         filled += bool(line.strip(_SEPARATORS + " \n"))
-        long += len(line) > _LONG_LINE and "." in line
-        if filled == HEAD_ROWS or long == _ENOUGH_LONG_LINES:
+        sure += bool(_SURELY_DATA.match(line))
+        if filled == HEAD_ROWS or sure == _ENOUGH_DATA_LINES:
             break
     return lines
 
@@ -97,7 +95,7 @@ def _detect_separator(lines: Sequence[str]) -> str:
 
     # From the top, since the header is the one line that has no decimal commas.
     sample = [line for line in filled if any(mark in line for mark in candidates)][:_SAMPLE_LINES]
-    dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=candidates)
+    dialect = clevercsv.Detector().detect("\n".join(sample).replace("\0", ""), delimiters=candidates)
     return dialect.delimiter if dialect and dialect.delimiter else candidates[-1]
 
 
@@ -110,11 +108,12 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str
         yield reader.line_num, list(map(str.strip, row))
 
 
-def _likely_types(row: Row, options: Options) -> list[list[pa.DataType]]:
+def _likely_types(row: Row, labels: Sequence[Hashable], options: Options) -> list[list[pa.DataType]]:
     """Column types to try in turn: floats where a row has plain decimals, which is quickest, then text."""
     text, real = pa.string(), pa.float64()
-    # The first column may hold names, and 1.10 is not the name 1.1.
-    plain = [at > 0 and PLAIN_DECIMAL.fullmatch(cell) for at, cell in enumerate(row)]
+    # These columns may hold names, and 1.10 is not the name 1.1, nor 0700 the name 700.
+    names = {0, *words.find(labels, words.asset_labels(options.asset_column), range(len(labels)))}
+    plain = [at not in names and PLAIN_DECIMAL.fullmatch(cell) for at, cell in enumerate(row)]
     if options.decimal != "," and any(match and only_mark(match[0]) for match in plain):
         return [[real if match else text for match in plain], [text] * len(row)]
     return [[text] * len(row)]
@@ -127,9 +126,13 @@ def _read_regular(data: bytes, separator: str, skipped: int, types: Sequence[pa.
     try:
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=list(schema), skip_rows=skipped, block_size=block),
+            pyarrow.csv.ReadOptions(
+                column_names=list(schema), skip_rows=skipped, block_size=block, use_threads=len(data) > block
+            ),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in data),
             pyarrow.csv.ConvertOptions(column_types=schema, null_values=[""], strings_can_be_null=True),
+            # Arrow's own pool would keep the parser's buffers, where NumPy cannot reuse them.
+            memory_pool=pa.system_memory_pool(),
         )
     except pa.ArrowInvalid:
         return None
@@ -155,3 +158,17 @@ def _read_ragged(lines: Iterable[str], separator: str, skipped: int, width: int)
         columns = ([cell or None for cell in cells] for cells in zip(*batch, strict=True))
         tables.append(to_cells([pa.array(cells, pa.string()) for cells in columns]))
     return pa.concat_tables(tables)
+
+
+def _refuse_open_quotes(cells: pa.Table, separator: str, data: bytes) -> None:
+    """Refuse a stray quote, which takes in the rows up to the next one, or all the rest, as part of one cell."""
+
+    def is_row(line: str) -> bool:
+        row = [cell.strip('" ') for cell in line.split(separator)]
+        return len(row) >= cells.num_columns and any(is_date(cell) or PLAIN_DECIMAL.fullmatch(cell) for cell in row)
+
+    for column in filter(is_text, cells.columns):
+        broken = pc.match_substring_regex(column, r"[\r\n]")
+        for at in pc.indices_nonzero(broken).to_pylist() if pc.any(broken).as_py() else ():
+            if any(map(is_row, column[at].as_py().splitlines()[1:])) or (at + 1 == len(cells) and data.count(b'"') % 2):
+                raise InputError(f"a quote in data row {at + 1:,} is never closed in that row; remove it")

@@ -28,9 +28,9 @@ def spread_fields(grid: Grid, options: Options) -> Grid:
     at = _find_field_column(grid, options)
     if at is None:
         return grid
-    named, labels = grid.cells.column(at), [*grid.labels[:at], *grid.labels[at + 1 :]]
+    named, labels = grid.columns[at], [*grid.labels[:at], *grid.labels[at + 1 :]]
     rest = replace(grid, labels=labels, cells=to_cells(grid.cells.remove_column(at).columns))
-    columns, cells = classify(rest, options), rest.cells.columns
+    columns, cells = classify(rest, options), rest.columns
     values = words.find_fields(labels, ["close"], columns.numeric)[:1] or columns.numeric
     fields = [
         name
@@ -51,9 +51,9 @@ def _find_field_column(grid: Grid, options: Options) -> int | None:
         return words.kind_of(name) is not None and name not in words.ALSO_TICKERS
 
     keys = range(min(_KEY_COLUMNS, len(grid.labels)) if grid.assets is None else 0)
-    asset_names = words.ASSET_NAMES if options.asset_column is None else [words.key(options.asset_column)]
+    asset_names = words.asset_labels(options.asset_column)
     for at in sorted(set(keys).difference(words.find(grid.labels, asset_names, keys)[:1])):
-        column, labelled = grid.cells.column(at), words.key(grid.labels[at]) in words.FIELD_COLUMN_NAMES
+        column, labelled = grid.columns[at], words.key(grid.labels[at]) in words.FIELD_COLUMN_NAMES
         if is_text(column) and (labelled or any(map(words.kind_of, sample(column)))):
             known = list(map(is_field, pc.unique(column.drop_null()).to_pylist()))
             if (labelled and any(known)) or 2 * sum(known) > len(known):
@@ -102,7 +102,7 @@ def choose_fields(grid: Grid, among: Sequence[int], options: Options, *, any_nam
         ]
         found += words.find_fields(labels, ["close", "quoted"], among)
         if len(found) > 1:  # yfinance may leave an empty adjusted close beside a full close.
-            found = [at for at in found if not is_blank(grid.cells.column(at))] or found
+            found = [at for at in found if not is_blank(grid.columns[at])] or found
         elif any_name and len(among) == 1 and words.kind_of(labels[among[0]]) != "return":
             found = list(among)
     if not found:

@@ -21,7 +21,7 @@ def unzipped(path: Path) -> Path:
 
 def asset_names(paths: Sequence[Path]) -> list[str]:
     """The asset of each file, should it not name one: its partition (``ticker=AAPL/``), its name or its folder."""
-    ancestry = [[unzipped(path).stem, *(folder.name for folder in path.absolute().parents)] for path in paths]
+    ancestry = [[unzipped(path).stem, *path.absolute().parts[-2:0:-1], ""] for path in paths]
     levels = list(zip(*ancestry, strict=False))
     telling = [level for level in levels if len(paths) > 1 and not all(map(_NO_ASSET.fullmatch, level))] or levels
     names = telling[0]
@@ -32,5 +32,5 @@ def asset_names(paths: Sequence[Path]) -> list[str]:
 
 
 def _partition(path: Path) -> str:
-    pairs = (folder.name.partition("=") for folder in path.parents)
+    pairs = (folder.partition("=") for folder in path.parts[-2::-1])
     return next((value for column, _, value in pairs if value and words.key(column) in words.ASSET_NAMES), "")

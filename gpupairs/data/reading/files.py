@@ -23,7 +23,11 @@ PathLike = str | os.PathLike[str]
 _TEXT = (".csv", ".tsv", ".tab", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-_LONGEST_HEADER_BYTES = 1024
+
+
+def to_path(given: PathLike) -> Path:
+    """The path with its ``~`` expanded."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111  Path's own raises on "~$book.xlsx".
 
 
 def list_files(paths: Sequence[PathLike]) -> list[Path]:
@@ -32,7 +36,7 @@ def list_files(paths: Sequence[PathLike]) -> list[Path]:
     for given in paths:
         if not isinstance(given, str | os.PathLike):
             raise InputError(f"a list of prices must hold paths of files, not a {type(given).__name__}")
-        path = Path(os.path.expanduser(given))  # noqa: PTH111  Path's own raises on "~$book.xlsx".
+        path = to_path(given)
         if not os.path.isdir(path):  # noqa: PTH112  Path's own raises on a name that is too long.
             files.append(path)
         elif found := sorted(file for file in path.rglob("*") if _is_table(file, path)):
@@ -55,9 +59,19 @@ def load(path: Path, options: Options, find_header: HeaderFinder) -> Grid | pd.D
     """A file's cells. Parquet knows its own header, index and types, so it comes as a DataFrame."""
     suffix = path.suffix.lower()
     if suffix in _PARQUET:
-        with path.open("rb") as file:
-            return pd.read_parquet(file)
+        return _read_parquet(path)
     return (read_workbook if suffix in _WORKBOOKS else read_delimited)(path, options, find_header)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    import pyarrow.parquet
+
+    with path.open("rb") as file:
+        table = pyarrow.parquet.ParquetFile(file, page_checksum_verification=True).read()
+    try:
+        return table.to_pandas()
+    except Exception as error:  # Arrow trusts what pandas noted in the file, so damage there can raise anything.
+        raise InputError(f"its index and columns cannot be restored ({error!r}); write the file again") from error
 
 
 @contextmanager
@@ -70,16 +84,10 @@ def blaming(path: Path) -> Iterator[None]:
     except FileNotFoundError:
         raise InputError(f"{path}: there is no such file or folder") from None
     except UnicodeError as error:
-        raise InputError(
-            f"{path}: {error}; name its encoding with encoding= (--encoding), such as 'cp1252' or 'utf-16'"
-        ) from None
+        fix = "name its encoding with encoding= (--encoding), such as 'cp1252' or 'utf-16'"
+        if unzipped(path).suffix.lower() not in _TEXT:
+            fix = f"unpack it if it is an archive, end its name in .parquet or .xlsx if it is one, or {fix}"
+        raise InputError(f"{path}: {error}; {fix}") from None
     except (OSError, EOFError, ValueError, zlib.error, csv.Error, pa.ArrowException) as error:
         reason = getattr(error, "strerror", None) or " ".join(str(error).split())
         raise InputError(f"{path}: cannot be read: {reason}") from error
-
-
-def is_empty(path: Path) -> bool:
-    """Whether a text file has at most a header: it is short and has no digit in it."""
-    if path.suffix.lower() not in _TEXT or path.stat().st_size > _LONGEST_HEADER_BYTES:
-        return False
-    return not any(byte in b"0123456789" for byte in path.read_bytes())

@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpupairs.data.reading.numbers import is_missing
+from gpupairs.errors import InputError
 
 _SAMPLE_ROWS = 20
 _ARROW_READY = {"string", "floating", "integer", "mixed-integer-float", "decimal", "date", "empty"}
+
+
+class NoRowsError(InputError):
+    """A source has at most a header, as a bulk download's file has for each ticker that failed."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,11 @@ class Grid:
     index: pd.Index | None = None
     decimal: str | None = "."
     name: str | None = None
+
+    @cached_property
+    def columns(self) -> list[pa.ChunkedArray]:
+        """The cells by column. Arrow would make new objects each time, which adds up in a wide table."""
+        return list(self.cells.columns)
 
 
 def to_cells(columns: Sequence[Any]) -> pa.Table:
@@ -75,9 +86,10 @@ def to_text(value: Any) -> str:
 
 def sample(column: pa.ChunkedArray) -> list[str]:
     """The first few cells that are not empty, as text."""
-    cells = column[: _SAMPLE_ROWS * 5].drop_null()
-    texts = map(to_text, (cells if len(cells) else column.drop_null())[:_SAMPLE_ROWS].to_pylist())
-    return list(filter(None, texts))
+    if column.null_count:
+        head = column.slice(0, _SAMPLE_ROWS * 5).drop_null()
+        column = head if len(head) else column.drop_null()
+    return list(filter(None, map(to_text, column.slice(0, _SAMPLE_ROWS).to_pylist())))
 
 
 def encode(column: pa.ChunkedArray) -> tuple[pa.Array, NDArray[np.int32]]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from gpupairs.data.reading import vocabulary as words
 from gpupairs.data.reading.dates import is_date, is_written_date
+from gpupairs.data.reading.grid import NoRowsError
 from gpupairs.data.reading.levels import merge_levels
-from gpupairs.data.reading.numbers import is_missing, is_number, parse_number
+from gpupairs.data.reading.numbers import is_fraction, is_missing, is_number, parse_number
 from gpupairs.data.reading.options import Options
 from gpupairs.errors import InputError
 
@@ -102,8 +103,7 @@ def _has_value(row: Row, dates: int | None) -> bool:
 def _find_start(rows: dict[int, Row], options: Options) -> tuple[int, int | None]:
     """The first data row, and the column of dates if their shape gives it away."""
     order = list(rows)
-    probes = [rows[order[len(order) * quarter // 4]] for quarter in (1, 2, 3)] if rows else []
-    probes += [rows[at] for at in order[-1:]]
+    probes = [rows[order[min(len(order) * quarter // 4, len(order) - 1)]] for quarter in (1, 2, 3, 4) if rows]
     candidates = {at for row in probes for at, cell in enumerate(row) if is_date(cell)}
     counts = {at: sum(is_date(row[at]) for row in rows.values()) for at in sorted(candidates)}
     dates = max(counts, key=counts.__getitem__, default=None)
@@ -115,7 +115,7 @@ def _find_start(rows: dict[int, Row], options: Options) -> tuple[int, int | None
     if dates is not None and dated and (is_written_date(rows[dated[0]][dates]) or 2 * len(dated) >= len(order)):
         # The first bars may have no prices, or a date that is mistyped. Neither makes them a header.
         place = order.index(dated[0])
-        while place and _continues_data(rows[order[place - 1]], dates, options):
+        while place and _continues_data(rows[order[place - 1]], rows[dated[0]], dates, options):
             place -= 1
         return order[place], dates
 
@@ -127,17 +127,19 @@ def _find_start(rows: dict[int, Row], options: Options) -> tuple[int, int | None
         is_header = counts_columns or any(_names_dates(cell, options) for cell in row)
         if _has_value(row, None) and not is_header and not any(_is_word(row[column]) for column in numeric):
             return at, None
-    raise InputError("there are no rows of numbers in it")
+    empty = len(rows) < HEAD_ROWS and not any(map(str.isdigit, "".join(map("".join, rows.values()))))
+    raise (NoRowsError if empty else InputError)("there are no rows of numbers in it")
 
 
-def _continues_data(row: Row, dates: int, options: Options) -> bool:
-    """Whether the row above the data is data too, going by its date or else by its prices."""
+def _continues_data(row: Row, model: Row, dates: int, options: Options) -> bool:
+    """Whether the row above the data is data too, going by its date or else by its prices. `model` is a data row."""
     if row[dates][:1].isdigit() or is_date(row[dates]):
         return True
-    # Tickers may be numbers, as 7203 and 3M are, but never fractions.
-    values = [cell for at, cell in enumerate(row) if at != dates]
-    fractions = any(is_number(cell) and not cell.isalnum() for cell in values)
-    return fractions and not (_names_dates(row[dates], options) or any(map(_is_word, values)))
+    if _names_dates(row[dates], options):
+        return False
+    values = [cell for at, cell in enumerate(row) if at != dates and not _is_word(model[at])]
+    fractions = sum(map(is_fraction, values))
+    return fractions > 0 and fractions >= sum(map(_is_word, values))
 
 
 def _invent_labels(rows: Sequence[Row], dates: int | None) -> list[Hashable]:

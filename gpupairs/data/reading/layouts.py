@@ -52,7 +52,7 @@ def extract(grid: Grid, options: Options) -> Iterator[Piece]:
 def _every_column(grid: Grid, columns: Columns) -> _Choice:
     """All the columns of a wide table but those of remarks."""
     # Text that starts like a number is a price that cannot be read, which is an error and not a remark.
-    odd = [at for at in columns.remarks if any(re.match(r"\W*\d", text) for text in sample(grid.cells.column(at)))]
+    odd = [at for at in columns.remarks if any(re.match(r"\W*\d", text) for text in sample(grid.columns[at]))]
     if remarks := [grid.labels[at] for at in columns.remarks if at not in odd]:
         warn(f"left out the columns {listing(remarks)}, which hold text and no numbers")
     chosen = {at: grid.labels[at] for at in sorted([*columns.numeric, *odd])}
@@ -82,7 +82,7 @@ def _from_columns(grid: Grid, columns: Columns, chosen: _Choice, options: Option
 
 def _from_rows(grid: Grid, columns: Columns, assets: int, options: Options) -> Iterator[Piece]:
     """Tables whose assets are named in the grid's rows. They come out in the order of their names."""
-    distinct, codes = encode(grid.cells.column(assets))
+    distinct, codes = encode(grid.columns[assets])
     as_text = grid.name is not None or pa.types.is_floating(distinct.type)
     spelled = pd.Index([_asset(name, as_text) for name in distinct.to_pylist()], dtype=object)
     ranks, names = pd.factorize(spelled, sort=True)

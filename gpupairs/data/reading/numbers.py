@@ -22,6 +22,9 @@ _TELLING_ROWS = 10_000
 _TEXT_TYPES = {pa.string().id, pa.large_string().id}
 
 PLAIN_DECIMAL = re.compile(r"-?\d{1,9}\.\d+", re.ASCII)
+# Most of the cells that are no numbers are dates, tickers or empty, and these tell far sooner than a grammar.
+_THREE_PARTS = re.compile(r"\d+[-/]\d+[-/]\d")
+_NO_NUMBER = re.compile(rf"{_THREE_PARTS.pattern}|(?!INF)[A-Z]*$")
 
 _MISSING = re.compile(
     r"[#@].*|\$\$ER.*|\$?[-\u2010-\u2015\u2212.?*\s]*|<?n[./]?[ad]\.?>?|-?nan|nat|null|none|nil|missing"
@@ -58,7 +61,12 @@ def is_number(text: str) -> bool:
     """Whether a cell is a number with either decimal mark."""
     if PLAIN_DECIMAL.fullmatch(text):
         return True
-    return bool(text) and any(parse_number(text, mark) is not None for mark in _GRAMMARS)
+    return _NO_NUMBER.match(text) is None and any(parse_number(text, mark) is not None for mark in _GRAMMARS)
+
+
+def is_fraction(text: str) -> bool:
+    """Whether a cell is a number that could be no count or ticker, as 7203 and 3M could."""
+    return not text.isalnum() and is_number(text)
 
 
 def is_text(column: pa.ChunkedArray) -> bool:
@@ -71,9 +79,12 @@ def holds_numbers(column: pa.ChunkedArray) -> bool:
     if not is_text(column):
         kind, types = column.type, pa.types
         return bool(types.is_floating(kind) or types.is_integer(kind) or types.is_decimal(kind) or types.is_null(kind))
-    if len(column) and is_number(column[-1].as_py() or ""):
+    first, last = (column[at].as_py() or "" for at in (0, -1)) if len(column) else ("", "")
+    if is_number(last):
         return True
-    ends = pa.chunked_array(column[:_TELLING_ROWS].chunks + column[-_TELLING_ROWS:].chunks, column.type)
+    if _THREE_PARTS.match(first) and _THREE_PARTS.match(last):
+        return False
+    ends = pa.chunked_array(column[:_TELLING_ROWS].chunks + column[_TELLING_ROWS:][-_TELLING_ROWS:].chunks, column.type)
     filled = _filled(ends) or _filled(column)
     return not filled or any(map(is_number, filled))
 

@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from gpupairs.data.reading import bars, files, frames
 from gpupairs.data.reading.adjustment import adjust
 from gpupairs.data.reading.dates import DateOrderError, Stamps
 from gpupairs.data.reading.filenames import asset_names
-from gpupairs.data.reading.grid import Grid
+from gpupairs.data.reading.grid import Grid, NoRowsError
 from gpupairs.data.reading.headers import find_price_header
 from gpupairs.data.reading.layouts import Piece, extract
 from gpupairs.data.reading.options import Options
@@ -124,23 +123,24 @@ def as_prices(table: Any) -> pd.DataFrame:
 
 
 def _read_files(paths: Sequence[Path], options: Options) -> Iterator[Piece]:
-    empty, filled = list[Path](), list[Path]()
+    names = dict(zip(paths, asset_names(paths), strict=True))
+    pieces, empty, orders = dict[Path, list[Piece]](), list[Path](), set[bool]()
     for path in paths:
-        with files.blaming(path):
-            # Bulk downloads have a file without rows for each ticker that failed.
-            (empty if len(paths) > 1 and files.is_empty(path) else filled).append(path)
-    if not filled:
+        try:
+            pieces[path] = _read_file(path, names[path], replace(options, orders=orders))
+        except DateOrderError:
+            pass  # It waits for the other files, and follows them if they agree.
+        except NoRowsError:
+            if len(paths) == 1:
+                raise
+            empty.append(path)
+    if len(empty) == len(paths):
         raise InputError(f"the files {listing(path.name for path in empty)} have no rows")
 
-    # A file that does not show whether the day is first waits for the others, and follows them if they agree.
-    names, orders = dict(zip(paths, asset_names(paths), strict=True)), set[bool]()
-    pieces = {}
-    for path in filled:
-        with suppress(DateOrderError):
-            pieces[path] = _read_file(path, names[path], replace(options, orders=orders))
     settled = replace(options, dayfirst=orders.pop()) if len(orders) == 1 else options
-    for path in filled:
-        yield from pieces.get(path) or _read_file(path, names[path], settled)
+    for path in paths:
+        if path not in empty:
+            yield from pieces.get(path) or _read_file(path, names[path], settled)
     if empty:
         warn(f"left out the files {listing(path.name for path in empty)}, which have no rows")
 
@@ -155,7 +155,7 @@ def _read_file(path: Path, name: str, options: Options) -> list[Piece]:
 
 def _read_frame(frame: pd.DataFrame, options: Options, name: str | None = None) -> Iterator[Piece]:
     if frame.empty:
-        raise InputError(f"the table is empty: it has {len(frame):,} rows and {frame.shape[1]:,} columns")
+        raise NoRowsError(f"the table is empty: it has {len(frame):,} rows and {frame.shape[1]:,} columns")
     directed = (options.field, options.date_column, options.asset_column) != (None, None, None)
     floats = None if directed or not frames.is_plainly_wide(frame) else frames.to_floats(frame)
     if floats is None:

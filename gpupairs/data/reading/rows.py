@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from gpupairs.data.reading import vocabulary as words
 from gpupairs.data.reading.bars import Positions, Values, spell_bar
-from gpupairs.data.reading.dates import Stamps, parse_dates
-from gpupairs.data.reading.grid import Grid, encode, to_text
-from gpupairs.data.reading.numbers import choose_decimal, is_number, is_text, parse_numbers
+from gpupairs.data.reading.dates import Stamps, is_date, parse_dates
+from gpupairs.data.reading.grid import Grid, encode, to_cells, to_text
+from gpupairs.data.reading.numbers import choose_decimal, is_fraction, is_missing, is_number, is_text, parse_numbers
 from gpupairs.data.reading.options import Options
 from gpupairs.data.reading.timelines import Timeline
 from gpupairs.errors import InputError
@@ -47,24 +47,24 @@ class Rows:
 
 def read_rows(grid: Grid, columns: Sequence[int], timeline: Timeline | None, options: Options) -> Rows:
     """Parse the times and some columns of numbers. Without a timeline, the rows keep their labels."""
-    cells = grid.cells.select(list(columns))
+    numbers = [grid.columns[at] for at in columns]
     kept: Positions | slice = slice(None)
     if timeline is None:
-        stamps = Stamps(grid.index if grid.index is not None else pd.RangeIndex(len(cells)))
-        positions: Positions = np.arange(len(cells))
+        stamps = Stamps(grid.index if grid.index is not None else pd.RangeIndex(len(grid.cells)))
+        positions: Positions = np.arange(len(grid.cells))
     else:
         stamps, positions = _parse_timeline(timeline, options)
         if stamps.index.hasnans:
             valid = stamps.index.notna()
             _refuse_undated(grid, columns, np.flatnonzero(~valid[positions]), timeline, options)
             kept = np.flatnonzero(valid[positions])
-            stamps, positions, cells = stamps[valid], (np.cumsum(valid) - 1)[positions[kept]], cells.take(kept)
+            stamps, positions = stamps[valid], (np.cumsum(valid) - 1)[positions[kept]]
+            numbers = to_cells(numbers).take(kept).columns
 
     def locate(row: int, column: int) -> str:
         asset = "" if grid.assets is None else f" of {grid.assets[columns[column]]!r}"
         return f"column {grid.labels[columns[column]]!r}{asset} at {spell_bar(stamps.index[positions[row]])}"
 
-    numbers = cells.columns
     if words.kind_of(grid.labels[columns[0]]) == "return":
         numbers = list(map(_without_letter_codes, numbers))
     decimal = options.decimal or choose_decimal(numbers, grid.cells, grid.decimal)
@@ -85,14 +85,19 @@ def _refuse_undated(
     grid: Grid, columns: Sequence[int], undated: Positions, timeline: Timeline, options: Options
 ) -> None:
     """Let a row go without a date only if it is blank, a note, a repeated header or a summary."""
-    cells = grid.cells.select(list(columns)).take(undated).columns
-    for at in np.flatnonzero(np.any([column.is_valid().to_numpy() for column in cells], axis=0)):
-        row, text = undated[at] + 1, to_text(timeline.cells[undated[at]].as_py())
-        values = (to_text(column[at].as_py()) for column in cells)
+    cells, when = grid.cells.take(undated).columns, timeline.cells.take(undated)
+    filled = np.any([column.is_valid().to_numpy() for column in (when, *(cells[at] for at in columns))], axis=0)
+    for at in np.flatnonzero(filled):
+        row, text = undated[at] + 1, to_text(when[at].as_py())
+        values = [to_text(cells[column][at].as_py()) for column in columns]
+        # A separator too many or too few moves the price into a column that is not read. But beside another
+        # date, a price is that of an asset with a calendar of its own.
+        whole = [] if is_missing(text) else [to_text(column[at].as_py()) for column in cells]
+        shifted = any(map(is_fraction, whole)) and not any(is_date(cell) for cell in whole if cell != text)
         if text and text == timeline.label:
-            if not all(_repeats_label(grid, *pair) for pair in zip(columns, values, strict=True)):
+            if any(values) and not all(_repeats_label(grid, *pair) for pair in zip(columns, values, strict=True)):
                 raise InputError(f"data row {row:,} is a header with other columns; split the file there")
-        elif any(map(is_number, values)) and not _SUMMARY.match(text):
+        elif (shifted or any(map(is_number, values))) and not _SUMMARY.match(text):
             if not text:
                 raise InputError(f"data row {row:,} has prices but no date; fill it in or remove the row")
             order = {True: " with the day first", False: " with the month first", None: ""}[options.dayfirst]

@@ -1,6 +1,5 @@
 """Tables that are not prices: series such as returns and spreads, and facts about assets."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -74,7 +73,7 @@ def read_table(
         float64, and any other is text, with NaN for empty cells.
     """
     options = Options(decimal=decimal, sheet=sheet, encoding=encoding)
-    file = Path(path).expanduser()
+    file = files.to_path(path)
     with files.blaming(file):
         source = files.load(file, options, find_table_header)
         if not isinstance(source, Grid):
@@ -84,7 +83,7 @@ def read_table(
 
 
 def _tabulate(grid: Grid, options: Options) -> pd.DataFrame:
-    texts = [[clean_name(to_text(cell)) for cell in column.to_pylist()] for column in grid.cells.columns]
+    texts = [[clean_name(to_text(cell)) for cell in column.to_pylist()] for column in grid.columns]
     filled = np.array([any(row) for row in zip(*texts, strict=True)], dtype=bool)
     if not filled.any():
         raise InputError("the table is empty")
@@ -97,7 +96,7 @@ def _tabulate(grid: Grid, options: Options) -> pd.DataFrame:
         present = [text for text in texts[at] if not is_missing(text)]
         if not present or not all(is_number(text) and not _is_code(text) for text in present):
             return [text or np.nan for text in texts[at]]
-        cells = [grid.cells.column(at)]
+        cells = [grid.columns[at]]
         decimal = options.decimal or choose_decimal(cells, grid.cells, grid.decimal)
         return parse_numbers(cells, decimal, lambda *_: f"column {grid.labels[at]!r}")[:, 0]
 

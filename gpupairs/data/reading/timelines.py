@@ -41,7 +41,7 @@ def find_timeline(grid: Grid, options: Options, texts: Sequence[int]) -> tuple[T
     counter = [0] if _counts_rows(grid, 0) else []
     dates = _find_dates(grid, options, texts)
     if dates is None:
-        return (Timeline(grid.labels[0], grid.cells.column(0), dated=False) if counter else None), counter
+        return (Timeline(grid.labels[0], grid.columns[0], dated=False) if counter else None), counter
     cells, parts = _date_cells(grid, dates)
     return Timeline(grid.labels[dates], cells), parts + counter
 
@@ -61,7 +61,7 @@ def _find_dates(grid: Grid, options: Options, texts: Sequence[int]) -> int | Non
     """The column of dates: by its content first, since DATE is a ticker, and among several by its name."""
     if options.date_column is not None:
         return words.named_column(grid.labels, options.date_column, "date_column")
-    columns, everywhere = grid.cells.columns, range(len(grid.labels))
+    columns, everywhere = grid.columns, range(len(grid.labels))
     named = words.find(grid.labels, words.DATE_NAMES, everywhere)
     if written := [at for at in texts if holds_dates(columns[at])]:
         return next((at for at in named if at in written), written[0])
@@ -94,10 +94,10 @@ def _is_bare_date(text: str) -> bool:
 
 def _date_cells(grid: Grid, dates: int) -> tuple[pa.ChunkedArray, list[int]]:
     """The dates, completed from the columns that hold the rest of them, and all the columns used."""
-    column, everywhere = grid.cells.column(dates), range(len(grid.labels))
+    column, everywhere = grid.columns[dates], range(len(grid.labels))
 
     def text(at: int, width: int = 0) -> pa.ChunkedArray:
-        return pc.utf8_lpad(pc.utf8_trim_whitespace(grid.cells.column(at).cast(pa.string())), width, "0")
+        return pc.utf8_lpad(pc.utf8_trim_whitespace(grid.columns[at].cast(pa.string())), width, "0")
 
     def join(separator: str, *parts: pa.ChunkedArray) -> pa.ChunkedArray:
         return pc.binary_join_element_wise(*parts, separator)
@@ -110,7 +110,7 @@ def _date_cells(grid: Grid, dates: int) -> tuple[pa.ChunkedArray, list[int]]:
         return column, [dates]
     named = words.find(grid.labels, words.TIME_NAMES, everywhere)
     for at in [*named, *everywhere[dates + 1 : dates + 2]]:
-        times = sample(grid.cells.column(at))
+        times = sample(grid.columns[at])
         if at == dates or not times:
             continue
         if _mostly(list(map(_TIME_OF_DAY.fullmatch, times))):
@@ -129,7 +129,7 @@ def _counts_rows(grid: Grid, at: int) -> bool:
     key = words.key(grid.labels[at])
     if at > 0 or key not in (*_ROW_NUMBERS, *words.DATE_NAMES):
         return False
-    cells = sample(grid.cells.column(at))
+    cells = sample(grid.columns[at])
     if not cells or not all(map(str.isdecimal, cells)):
         return False
     # X, T and DATE are tickers too, so these have to count in order.

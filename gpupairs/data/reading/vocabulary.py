@@ -91,10 +91,15 @@ def price_fields(labels: Sequence[Hashable]) -> list[Hashable]:
     return [label for label in labels if names_a_price(label) or (crsp and key(label) == "prc")]
 
 
+def asset_labels(asset_column: Hashable) -> list[str]:
+    """The names that a column of assets may have, given the option that may name it."""
+    return ASSET_NAMES if asset_column is None else [key(asset_column)]
+
+
 def find(labels: Sequence[Hashable], names: Iterable[str], among: Iterable[int]) -> list[int]:
     """The positions in `among` whose label is one of the names, the preferred first."""
     rank = {name: place for place, name in enumerate(names)}
-    return sorted((at for at in among if key(labels[at]) in rank), key=lambda at: rank[key(labels[at])])
+    return sorted([at for at in among if key(labels[at]) in rank], key=lambda at: rank[key(labels[at])])
 
 
 def find_fields(labels: Sequence[Hashable], kinds: Iterable[str], among: Iterable[int]) -> list[int]:

@@ -50,8 +50,9 @@ def _rows(workbook: Any, name: str, *, merges: bool) -> Sheet:
     rows = sheet.to_python(skip_empty_area=False)
     # A long table often has one tall cell for all the rows of a date or an asset.
     for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
-        for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
-            row[left] = rows[top][left]
+        for row in rows[top + 1 : bottom + 1]:
+            if left == right < len(row):
+                row[left] = rows[top][left]
     margin = sheet.start[1] if sheet.start else 0
     return [row[margin:] for row in rows if row.count("") < len(row)]
 

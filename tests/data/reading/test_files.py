@@ -1,9 +1,12 @@
 import gzip
+import struct
 import subprocess
 import sys
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 from gpupairs.data.reading import read_prices
@@ -179,3 +182,48 @@ def test_importing_loads_no_heavy_library():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     heavy = "clevercsv cupy matplotlib numba polars python_calamine sklearn statsmodels xlsxwriter"
     assert set(heavy.split()).isdisjoint(loaded.split())
+
+
+@pytest.mark.parametrize("name", ["FAILED.csv.gz", "FAILED.parquet", "FAILED.xlsx"])
+def test_a_file_without_rows_is_left_out_in_any_format(name, wide, save, tmp_path, same):
+    save(wide.to_csv())
+    write = {"gz": "to_csv", "parquet": "to_parquet", "xlsx": "to_excel"}[name.rpartition(".")[2]]
+    getattr(wide[:0], write)(tmp_path / name)
+    with pytest.warns(GpupairsWarning, match=name):
+        same(read_prices(tmp_path), wide)
+
+
+def test_an_archive_is_to_be_unpacked(wide, tmp_path):
+    wide.to_csv(tmp_path / "a.zip")
+    with pytest.raises(InputError, match="unpack it"):
+        read_prices(tmp_path / "a.zip")
+
+
+@pytest.mark.parametrize("word", [b"index_columns", b"numpy_type"])
+def test_parquet_whose_notes_from_pandas_are_damaged(word, wide, tmp_path):
+    table = pa.table(wide)
+    notes = table.schema.metadata[b"pandas"].replace(word, b"x")
+    pyarrow.parquet.write_table(table.replace_schema_metadata({"pandas": notes}), tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="cannot be restored"):
+        read_prices(tmp_path / "a.parquet")
+
+
+def test_parquets_checksums_are_checked(wide, tmp_path):
+    wide.to_parquet(path := tmp_path / "a.parquet", write_page_checksum=True, compression=None)
+    path.write_bytes(path.read_bytes().replace(struct.pack("<d", 1240.25), struct.pack("<d", 1.0)))
+    with pytest.raises(InputError, match="checksum"):
+        read_prices(path)
+
+
+def test_a_nul_does_not_stop_the_search_for_the_separator(save):
+    assert read_prices(save("Date;A\0\n30.01.2024;1,5\n31.01.2024;2,5\n")).to_dict("list") == {"A": [1.5, 2.5]}
+
+
+def test_a_merged_range_outside_the_cells_is_ignored(wide, tmp_path, same):
+    book = openpyxl.Workbook()
+    for row in [["Date", *wide], *wide.itertuples()]:
+        book.active.append(row)
+    book.active.merge_cells("A10:A12")
+    book.create_sheet("Empty").merge_cells("A1:A3")
+    book.save(tmp_path / "a.xlsx")
+    same(read_prices(tmp_path / "a.xlsx"), wide)

@@ -252,3 +252,36 @@ def test_two_prices_for_one_bar_need_a_choice(text, keep, expected, batch, save,
 def test_what_cannot_be_read_names_the_cause(text, options, message, save):
     with pytest.raises(InputError, match=message):
         read_prices(save(text), **options)
+
+
+@pytest.mark.parametrize(("label", "options"), [("code", {}), ("firm", {"asset_column": "firm"})])
+def test_a_last_name_that_looks_like_a_decimal_changes_no_other(label, options, save):
+    path = save(f"date,{label},close\n2024-01-30,000001,1.5\n2024-01-31,000001,3.5\n2024-01-31,7203.0,2.5\n")
+    assert list(read_prices(path, **options).columns) == ["000001", "7203"]
+
+
+NOTED = "date,ticker,close,note\n" + LONG.replace("\n", ",ok\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (NOTED.replace("2024-01-30,AAA", "x024-01-30,AAA"), "'x024-01-30' in data row 1 is not a date"),
+        (NOTED.replace("2024-01-30,AAA", ",AAA"), "row 1 has prices but no date"),
+        (NOTED.replace("2024-01-31,AAA", "2024-01-31AAA"), "'2024-01-31AAA' in data row 3 is not a date"),
+        (NOTED.replace("2024-01-31,AAA", "2024-01-31\nAAA"), "'AAA' in data row 4 is not a date"),
+        (NOTED.replace("2.5,ok", '2.5,"').replace("2.75,ok", '2.75,"'), "quote in data row 2 is never closed"),
+    ],
+    ids=["first date mistyped", "first date missing", "separator lost", "line broken", "ditto marks"],
+)
+def test_a_damaged_row_is_refused_and_not_skipped(text, message, save):
+    with pytest.raises(InputError, match=message):
+        read_prices(save(text))
+
+
+def test_a_remark_may_span_lines(save, wide, same):
+    same(read_prices(save(NOTED.replace("2.5,ok", '2.5,"split,\n2 for 1, on 2024-03-01"'))), wide)
+
+
+def test_a_note_under_a_shorter_calendar_is_skipped(save, wide, same):
+    same(read_prices(save(SPELLINGS["a calendar per asset"].replace("1250,,", "1250,delisted,"))), wide)
