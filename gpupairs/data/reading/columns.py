@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from gpupairs.data.reading import vocabulary as words
 from gpupairs.data.reading.grid import Grid, sample
-from gpupairs.data.reading.numbers import PLAIN_DECIMAL, holds_numbers, is_number, is_text
+from gpupairs.data.reading.numbers import PLAIN_DECIMAL, holds_numbers, is_number, is_text, is_word
 from gpupairs.data.reading.options import Options
 from gpupairs.data.reading.timelines import Timeline, find_timeline, holds_dates
 from gpupairs.errors import InputError, listing
@@ -49,6 +49,7 @@ def classify(grid: Grid, options: Options) -> Columns:
     texts = [at for at in texts if at not in used and not (is_text(cells[at]) and words.names_a_price(labels[at]))]
     unused = set(range(len(cells))).difference(used)
     _refuse_unnamed(grid, [at for at in sorted(unused.difference(texts)) if labels[at] == ""])
+    _refuse_shifted(grid, [at for at in texts if at and labels[at] == ""])
     named = sorted(at for at in unused if labels[at] != "")
     assets = _find_assets(grid, options, used[0] if used else None, named, texts)
     if timeline is None and (odd := texts if assets is None else [assets]):
@@ -84,6 +85,18 @@ def _refuse_unnamed(grid: Grid, unnamed: Sequence[int]) -> None:
             raise InputError(
                 f"column {at + 1} has no name but holds numbers such as {numbers[0]}; "
                 "name it, or put quotes around values that contain the separator"
+            )
+
+
+def _refuse_shifted(grid: Grid, unnamed: Sequence[int]) -> None:
+    """Refuse words under no label if a number stands before them, where the other rows have their words."""
+    for at in unnamed:
+        before, filled = grid.columns[at - 1], grid.columns[at].is_valid()
+        usual = sample(before.filter(pc.invert(filled)))
+        if usual and all(map(is_word, usual)) and any(map(is_number, sample(before.filter(filled)))):
+            raise InputError(
+                f"the row that ends in {sample(grid.columns[at])[0]!r} has a cell too many; "
+                "put quotes around values that contain the separator"
             )
 
 

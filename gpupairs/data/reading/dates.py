@@ -37,6 +37,7 @@ _WRITTEN_DATE = re.compile(rf"{_WEEKDAY}(?:{'|'.join(_SHAPES)})(?:(?:T|[,:]?\s+|
 _NUMBERED_DATE = re.compile(rf"{_COMPACT}(?:\d{{4}}|\d{{6}})?|1\d{{9}}(?:\d{{3}}){{0,3}}(?:\.\d+)?")
 
 _DAY_AND_MONTH = rf"(?i)^{_WEEKDAY}(\d\d?)[-/.]\s?(\d\d?)[-/.]\s?(\d{{4}}|\d\d)"
+_MONTH_AND_YEAR = rf"(?i)^({_MONTH})[-/\s]*(\d\d)$"
 _ZONE = (
     r"^(?P<clock>.*?\d[:T]\d[\d:.]*(?:\s?[AaPp][Mm])?)"
     r"\s*(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)$"
@@ -123,6 +124,9 @@ def parse_dates(cells: pa.Array, options: Options) -> Stamps:
     clock = _undo_future(clock, texts)
     if offsets.isna().all():
         return Stamps(clock)
+    bare = texts[offsets.isna().to_numpy() & clock.notna() & (clock != clock.normalize())]
+    if len(bare) and (offsets.dropna() != pd.Timedelta(0)).any():
+        raise InputError(f"{bare.iloc[0]!r} has no offset from UTC, and other times have one; add it")
     return Stamps((clock - pd.TimedeltaIndex(offsets.fillna(pd.Timedelta(0)))).tz_localize("UTC"), clock)
 
 
@@ -176,7 +180,8 @@ def _offset(zone: str) -> int:
 def _parse_written(texts: pd.Series, options: Options) -> pd.DatetimeIndex:
     texts = texts.str.replace(r"(\d+)年(\d+)月(\d+)日", r"\1-\2-\3", regex=True)
     # Excel shows January 2020 as Jan-20, which dateutil takes for the 20th. SAS joins the time with a colon.
-    texts = texts.str.replace(rf"(?i)^({_MONTH})[-/\s]*(\d\d)$", r"1 \1 \2", regex=True)
+    _refuse_yearless(texts)
+    texts = texts.str.replace(_MONTH_AND_YEAR, r"1 \1 \2", regex=True)
     texts = texts.str.replace(r"(?<=[A-Za-z]\d{4}):", " ", regex=True)
     texts = _year_first(texts, options)
 
@@ -239,6 +244,17 @@ def _refuse_year_in_front(texts: pd.Series, first: pd.Series, second: pd.Series,
         raise InputError(
             f"{texts.iloc[0]!r} may have the year first or last; pass date_format= (--date-format), "
             "such as '%y/%m/%d', or dayfirst=True or False (--dayfirst, --monthfirst)"
+        )
+
+
+def _refuse_yearless(texts: pd.Series) -> None:
+    """Refuse dates such as Jan-30, Jan-31 if they are days of one month sooner than a month of several years."""
+    parts = texts.str.extract(_MONTH_AND_YEAR).dropna()
+    months, numbers = parts[0].to_numpy(), parts[1].astype(int)
+    if len(parts) > 1 and numbers.between(1, 31).all() and np.mean(months[1:] == months[:-1]) > 0.5:
+        raise InputError(
+            f"{texts[parts.index[0]]!r} may be a day without a year; add the year, "
+            "or pass date_format= (--date-format), such as '%b-%y', if it is a month"
         )
 
 

@@ -17,7 +17,7 @@ from gpupairs.data.reading import vocabulary as words
 from gpupairs.data.reading.dates import is_date
 from gpupairs.data.reading.grid import Grid, to_cells
 from gpupairs.data.reading.headers import HEAD_ROWS, HeaderFinder, Row
-from gpupairs.data.reading.numbers import BATCH_CELLS, PLAIN_DECIMAL, is_text, only_mark
+from gpupairs.data.reading.numbers import BATCH_CELLS, PLAIN_DECIMAL, is_number, is_text, is_word, only_mark
 from gpupairs.data.reading.options import Options
 from gpupairs.errors import InputError
 
@@ -53,7 +53,7 @@ def read_delimited(path: Path, options: Options, find_header: HeaderFinder) -> G
     tables = (_read_regular(data, separator, skipped, types) for types in attempts)
     cells = next((table for table in tables if table is not None), None)
     if cells is None:
-        cells = _read_ragged(islice(_lines(data), skipped, None), separator, skipped, width)
+        cells = _read_ragged(islice(_lines(data), skipped, None), separator, skipped, head[-1])
     if b'"' in data:
         _refuse_open_quotes(cells, separator, data)
     return Grid(header.labels, cells, header.assets, decimal="." if separator in ", " else None)
@@ -138,14 +138,18 @@ def _read_regular(data: bytes, separator: str, skipped: int, types: Sequence[pa.
         return None
 
 
-def _read_ragged(lines: Iterable[str], separator: str, skipped: int, width: int) -> pa.Table:
-    """The data rows, with the empty cells put back that some programs leave off the end of a line."""
+def _read_ragged(lines: Iterable[str], separator: str, skipped: int, model: Row) -> pa.Table:
+    """The data rows, as wide as `model`: some programs leave empty cells off the end of a line."""
+    width = len(model)
 
     def rows() -> Iterator[list[str]]:
         for line, row in _split(lines, separator):
             if not any(row) or row[0].startswith("# "):
                 continue
-            if any(row[width:]) and any(cell[:1].isdigit() for cell in row):
+            # Words after the last number are a remark. Anything else there has been pushed out of its column.
+            extra = list(filter(None, row[width:]))
+            remark = not extra or (is_number(model[-1]) and all(map(is_word, extra)))
+            if not remark and any(cell[:1].isdigit() for cell in row):
                 raise InputError(
                     f"line {skipped + line:,} has {len(row):,} cells and the header {width:,}; "
                     f"put quotes around values that contain {separator!r}"

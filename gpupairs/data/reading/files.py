@@ -88,6 +88,6 @@ def blaming(path: Path) -> Iterator[None]:
         if unzipped(path).suffix.lower() not in _TEXT:
             fix = f"unpack it if it is an archive, end its name in .parquet or .xlsx if it is one, or {fix}"
         raise InputError(f"{path}: {error}; {fix}") from None
-    except (OSError, EOFError, ValueError, zlib.error, csv.Error, pa.ArrowException) as error:
+    except (OSError, EOFError, ValueError, OverflowError, zlib.error, csv.Error, pa.ArrowException) as error:
         reason = getattr(error, "strerror", None) or " ".join(str(error).split())
         raise InputError(f"{path}: cannot be read: {reason}") from error

@@ -8,7 +8,7 @@ from gpupairs.data.reading import vocabulary as words
 from gpupairs.data.reading.dates import is_date, is_written_date
 from gpupairs.data.reading.grid import NoRowsError
 from gpupairs.data.reading.levels import merge_levels
-from gpupairs.data.reading.numbers import is_fraction, is_missing, is_number, parse_number
+from gpupairs.data.reading.numbers import is_fraction, is_number, is_word, parse_number
 from gpupairs.data.reading.options import Options
 from gpupairs.errors import InputError
 
@@ -51,7 +51,7 @@ def find_price_header(head: Sequence[Row], options: Options) -> Header:
     if len(levels) == 1 and _omits_row_names(levels[0], data, dates, options):
         levels = [["", *levels[0][:-1]]]
         above[-1] = levels[0]
-    stubs = {at for at, cell in enumerate(data[0]) if at == dates or _is_word(cell)}
+    stubs = {at for at, cell in enumerate(data[0]) if at == dates or is_word(cell)}
     labels, assets = merge_levels(levels, stubs, options)
     if dates is not None and words.key(labels[dates]) not in words.DATE_NAMES and above[-1][dates]:
         labels[dates] = above[-1][dates].lstrip("# ")  # yfinance gives it a row of its own.
@@ -92,10 +92,6 @@ def _names_dates(label: Hashable, options: Options) -> bool:
     return label == options.date_column or words.key(label) in words.SURE_DATE_NAMES
 
 
-def _is_word(cell: str) -> bool:
-    return not (is_number(cell) or is_missing(cell))
-
-
 def _has_value(row: Row, dates: int | None) -> bool:
     return any(is_number(cell) for at, cell in enumerate(row) if at != dates)
 
@@ -125,7 +121,7 @@ def _find_start(rows: dict[int, Row], options: Options) -> tuple[int, int | None
     for at, row in rows.items():
         counts_columns = list(row) == ["", *map(str, range(len(row) - 1))]
         is_header = counts_columns or any(_names_dates(cell, options) for cell in row)
-        if _has_value(row, None) and not is_header and not any(_is_word(row[column]) for column in numeric):
+        if _has_value(row, None) and not is_header and not any(is_word(row[column]) for column in numeric):
             return at, None
     empty = len(rows) < HEAD_ROWS and not any(map(str.isdigit, "".join(map("".join, rows.values()))))
     raise (NoRowsError if empty else InputError)("there are no rows of numbers in it")
@@ -137,15 +133,15 @@ def _continues_data(row: Row, model: Row, dates: int, options: Options) -> bool:
         return True
     if _names_dates(row[dates], options):
         return False
-    values = [cell for at, cell in enumerate(row) if at != dates and not _is_word(model[at])]
+    values = [cell for at, cell in enumerate(row) if at != dates and not is_word(model[at])]
     fractions = sum(map(is_fraction, values))
-    return fractions > 0 and fractions >= sum(map(_is_word, values))
+    return fractions > 0 and fractions >= sum(map(is_word, values))
 
 
 def _invent_labels(rows: Sequence[Row], dates: int | None) -> list[Hashable]:
     """Labels for a table without a header: open, high, low and close if they behave so, or else numbers."""
     width = max(at + 1 for row in rows for at, cell in enumerate(row) if cell)
-    numeric = [at for at in range(width) if at != dates and not _is_word(rows[0][at])]
+    numeric = [at for at in range(width) if at != dates and not is_word(rows[0][at])]
     names: list[Hashable] = list(range(len(numeric)))
     bars = [[parse_number(row[at], ".") or 0.0 for at in numeric[:4]] for row in rows]
     if dates is not None and len(numeric) == 1:

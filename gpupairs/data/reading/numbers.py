@@ -69,6 +69,11 @@ def is_fraction(text: str) -> bool:
     return not text.isalnum() and is_number(text)
 
 
+def is_word(text: str) -> bool:
+    """Whether a cell is neither a number nor a mark for none."""
+    return not (is_number(text) or is_missing(text))
+
+
 def is_text(column: pa.ChunkedArray) -> bool:
     """Whether a column's cells are still unparsed."""
     return column.type.id in _TEXT_TYPES

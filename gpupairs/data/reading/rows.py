@@ -18,8 +18,8 @@ from gpupairs.data.reading.options import Options
 from gpupairs.data.reading.timelines import Timeline
 from gpupairs.errors import InputError
 
-_SUMMARY = re.compile(
-    r"\W*(grand )?(totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|count|highest|lowest|difference"
+_NO_BAR = re.compile(
+    r"# |\W*(grand )?(totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|count|highest|lowest|difference"
     r"|change|source)\b",
     re.IGNORECASE,
 )
@@ -87,17 +87,13 @@ def _refuse_undated(
     """Let a row go without a date only if it is blank, a note, a repeated header or a summary."""
     cells, when = grid.cells.take(undated).columns, timeline.cells.take(undated)
     filled = np.any([column.is_valid().to_numpy() for column in (when, *(cells[at] for at in columns))], axis=0)
-    for at in np.flatnonzero(filled):
+    for at in np.flatnonzero(filled).tolist():
         row, text = undated[at] + 1, to_text(when[at].as_py())
         values = [to_text(cells[column][at].as_py()) for column in columns]
-        # A separator too many or too few moves the price into a column that is not read. But beside another
-        # date, a price is that of an asset with a calendar of its own.
-        whole = [] if is_missing(text) else [to_text(column[at].as_py()) for column in cells]
-        shifted = any(map(is_fraction, whole)) and not any(is_date(cell) for cell in whole if cell != text)
         if text and text == timeline.label:
             if any(values) and not all(_repeats_label(grid, *pair) for pair in zip(columns, values, strict=True)):
                 raise InputError(f"data row {row:,} is a header with other columns; split the file there")
-        elif (shifted or any(map(is_number, values))) and not _SUMMARY.match(text):
+        elif not _NO_BAR.match(text) and (any(map(is_number, values)) or _is_shifted(text, cells, at)):
             if not text:
                 raise InputError(f"data row {row:,} has prices but no date; fill it in or remove the row")
             order = {True: " with the day first", False: " with the month first", None: ""}[options.dayfirst]
@@ -105,6 +101,14 @@ def _refuse_undated(
                 f"{text!r} in data row {row:,} is not a date{order}; correct it, or pass "
                 "date_column= or date_format= (--date-column, --date-format)"
             )
+
+
+def _is_shifted(when: str, cells: Sequence[pa.ChunkedArray], at: int) -> bool:
+    """Whether a separator too many or too few has moved a row's price into a column that is not read."""
+    row = [] if is_missing(when) else [text for column in cells if (text := to_text(column[at].as_py()))]
+    footnote = len(row) <= 2 and not re.search(r"\d", when)
+    # Beside another date, a price is that of an asset with a calendar of its own.
+    return any(map(is_fraction, row)) and not (footnote or any(is_date(text) for text in row if text != when))
 
 
 def _repeats_label(grid: Grid, column: int, cell: str) -> bool:

@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import zipfile
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -37,12 +38,21 @@ def _load(path: Path, sheet: str | None) -> dict[str, Sheet]:
 
     try:
         with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as workbook:
+            _verify(path)
             check_choice("sheet", sheet, workbook.sheet_names if sheet is not None else [None])
             visible = calamine.SheetVisibleEnum.Visible
             names = [sheet] if sheet else [s.name for s in workbook.sheets_metadata if s.visible == visible]
             return {name: _rows(workbook, name, merges=path.suffix.lower() != ".ods") for name in names}
-    except calamine.CalamineError as error:
+    except (calamine.CalamineError, zipfile.BadZipFile, RuntimeError) as error:
         raise InputError(f"it is not a readable workbook ({error}); save it again from Excel") from None
+
+
+def _verify(path: Path) -> None:
+    """Check the checksums of a zipped workbook. Calamine does not, and would read a damaged digit as a price."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if damaged := archive.testzip():
+                raise zipfile.BadZipFile(f"{damaged} is damaged")
 
 
 def _rows(workbook: Any, name: str, *, merges: bool) -> Sheet:

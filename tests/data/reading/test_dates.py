@@ -90,6 +90,8 @@ def test_date_format_reads_any_spelling(read):
         (("2024-02-30", "2024-03-01"), {}, "'2024-02-30'.*not a date"),
         (("20240131", "2024021", "20240202"), {}, "'2024021'.*not a date"),
         (("31 Okt 2024", "30 Okt 2024"), {}, "'31 Okt 2024'.*date_format="),
+        (("Jan-30", "Jan-31", "Feb-01", "Feb-02"), {}, "'Jan-30' may be a day without a year"),
+        (("2024-01-30 09:30+01:00", "2024-01-30 09:35"), {}, "'2024-01-30 09:35' has no offset"),
         (("2024-01-31",), {"date_format": "%Q"}, "date_format '%Q' cannot be used"),
     ],
 )

@@ -2,6 +2,7 @@ import gzip
 import struct
 import subprocess
 import sys
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -227,3 +228,23 @@ def test_a_merged_range_outside_the_cells_is_ignored(wide, tmp_path, same):
     book.create_sheet("Empty").merge_cells("A1:A3")
     book.save(tmp_path / "a.xlsx")
     same(read_prices(tmp_path / "a.xlsx"), wide)
+
+
+def test_a_workbooks_checksums_are_checked(wide, tmp_path):
+    wide.to_excel(tmp_path / "packed.xlsx")
+    with (
+        zipfile.ZipFile(tmp_path / "packed.xlsx") as packed,
+        zipfile.ZipFile(path := tmp_path / "a.xlsx", "w") as plain,
+    ):
+        for name in packed.namelist():
+            plain.writestr(name, packed.read(name))
+    path.write_bytes(path.read_bytes().replace(b"1240.25", b"9240.25"))
+    with pytest.raises(InputError, match="is damaged"):
+        read_prices(path)
+
+
+def test_a_date_beyond_any_calendar(tmp_path):
+    table = pa.table({"date": pa.array([2**62], pa.timestamp("us")), "close": [1.5]})
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="out of range"):
+        read_prices(tmp_path / "a.parquet")

@@ -19,6 +19,9 @@ SPELLINGS = {
     "titles": "My prices\nExported,2024-03-01\nRows,3\n\n" + HEADED,
     "title that is a date": "2024-03-01,,\n,,\n" + HEADED,
     "comments": "# source: me, myself\n" + HEADED + "# the end\n",
+    "a row commented out": HEADED + "# 2024-02-02,1.5,2.5\n",
+    "a late remark": HEADED + ROWS * 40 + "2024-02-01,1250,2.75,split\n",
+    "long with a footnote": "date,ticker,close\n" + LONG + "Version,1.2\n",
     "commented header": "# " + HEADED,
     "group row": "Details,Values,\n" + HEADED,
     "units row": "Date,AAA,BBB\n,USD,EUR\n" + ROWS,
@@ -271,8 +274,9 @@ NOTED = "date,ticker,close,note\n" + LONG.replace("\n", ",ok\n")
         (NOTED.replace("2024-01-31,AAA", "2024-01-31AAA"), "'2024-01-31AAA' in data row 3 is not a date"),
         (NOTED.replace("2024-01-31,AAA", "2024-01-31\nAAA"), "'AAA' in data row 4 is not a date"),
         (NOTED.replace("2.5,ok", '2.5,"').replace("2.75,ok", '2.75,"'), "quote in data row 2 is never closed"),
+        ("Date,Close,Note\n2024-01-30,999.5,ok\n2024-01-31,1,001.5,ok\n", "ends in 'ok' has a cell too many"),
     ],
-    ids=["first date mistyped", "first date missing", "separator lost", "line broken", "ditto marks"],
+    ids=["first date mistyped", "first date missing", "separator lost", "line broken", "ditto marks", "comma"],
 )
 def test_a_damaged_row_is_refused_and_not_skipped(text, message, save):
     with pytest.raises(InputError, match=message):
