@@ -55,7 +55,7 @@ def read_delimited(path: Path, options: Options, find_header: HeaderFinder) -> G
     if cells is None:
         cells = _read_ragged(islice(_lines(data), skipped, None), separator, skipped, head[-1])
     if b'"' in data:
-        _refuse_open_quotes(cells, separator, data)
+        _refuse_open_quotes(head[: header.start], cells, separator, data)
     return Grid(header.labels, cells, header.assets, decimal="." if separator in ", " else None)
 
 
@@ -164,15 +164,24 @@ def _read_ragged(lines: Iterable[str], separator: str, skipped: int, model: Row)
     return pa.concat_tables(tables)
 
 
-def _refuse_open_quotes(cells: pa.Table, separator: str, data: bytes) -> None:
+def _refuse_open_quotes(header: Sequence[Row], cells: pa.Table, separator: str, data: bytes) -> None:
     """Refuse a stray quote, which takes in the rows up to the next one, or all the rest, as part of one cell."""
-
-    def is_row(line: str) -> bool:
-        row = [cell.strip('" ') for cell in line.split(separator)]
-        return len(row) >= cells.num_columns and any(is_date(cell) or PLAIN_DECIMAL.fullmatch(cell) for cell in row)
-
-    for column in filter(is_text, cells.columns):
-        broken = pc.match_substring_regex(column, r"[\r\n]")
-        for at in pc.indices_nonzero(broken).to_pylist() if pc.any(broken).as_py() else ():
-            if any(map(is_row, column[at].as_py().splitlines()[1:])) or (at + 1 == len(cells) and data.count(b'"') % 2):
+    if any(_holds_rows(cell, separator, 2) for row in header[-1:] for cell in row if "\n" in cell):
+        raise InputError("a quote in the header is never closed in that row; remove it")
+    for column in filter(_has_line_breaks, cells.columns):
+        for at in pc.indices_nonzero(pc.match_substring_regex(column, r"[\r\n]")).to_pylist():
+            open_to_the_end = at + 1 == len(cells) and data.count(b'"') % 2
+            if open_to_the_end or _holds_rows(column[at].as_py(), separator, cells.num_columns):
                 raise InputError(f"a quote in data row {at + 1:,} is never closed in that row; remove it")
+
+
+def _has_line_breaks(column: pa.ChunkedArray) -> bool:
+    """Search the bytes of all the cells at once: a search in each cell takes longer than parsing the file."""
+    texts = (bytes(chunk.buffers()[-1] or b"") for chunk in column.chunks)
+    return is_text(column) and any(b"\n" in text or b"\r" in text for text in texts)
+
+
+def _holds_rows(cell: str, separator: str, width: int) -> bool:
+    """Whether a cell goes on with a line that has a date or a price among at least `width` cells."""
+    rows = ([part.strip('" ') for part in line.split(separator)] for line in cell.splitlines()[1:])
+    return any(is_date(part) or PLAIN_DECIMAL.fullmatch(part) for row in rows if len(row) >= width for part in row)
