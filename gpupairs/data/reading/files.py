@@ -2,7 +2,6 @@
 
 import csv
 import os
-import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from gpupairs.data.reading import vocabulary as words
 from gpupairs.data.reading.delimited import read_delimited
+from gpupairs.data.reading.filenames import unzipped
 from gpupairs.data.reading.grid import Grid
 from gpupairs.data.reading.headers import HeaderFinder
 from gpupairs.data.reading.options import Options
@@ -24,13 +23,11 @@ PathLike = str | os.PathLike[str]
 _TEXT = (".csv", ".tsv", ".tab", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-_LONGEST_HEADER_BYTES = 1024
-# The name of a file or folder that says what it holds or when, but not of which asset.
-_NO_ASSET = re.compile(
-    r"(prices?|data|history|quotes|bars|ohlcv?|close|eod|daily|weekly|monthly|part\W?\d+|\w+=.*"
-    r"|(19|20)\d\d([-_.]?(\d\d|q\d)){0,2}|[-_. ])+",
-    re.IGNORECASE,
-)
+
+
+def to_path(given: PathLike) -> Path:
+    """The path with its ``~`` expanded."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111  Path's own raises on "~$book.xlsx".
 
 
 def list_files(paths: Sequence[PathLike]) -> list[Path]:
@@ -39,7 +36,7 @@ def list_files(paths: Sequence[PathLike]) -> list[Path]:
     for given in paths:
         if not isinstance(given, str | os.PathLike):
             raise InputError(f"a list of prices must hold paths of files, not a {type(given).__name__}")
-        path = Path(os.path.expanduser(given))  # noqa: PTH111  Path's own raises on "~$book.xlsx".
+        path = to_path(given)
         if not os.path.isdir(path):  # noqa: PTH112  Path's own raises on a name that is too long.
             files.append(path)
         elif found := sorted(file for file in path.rglob("*") if _is_table(file, path)):
@@ -55,37 +52,26 @@ def _is_table(file: Path, folder: Path) -> bool:
     # Editors, archivers and Excel leave files of their own beside the user's.
     hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in file.relative_to(folder).parts)
     notes = file.stem.lower() in ("readme", "license", "licence")
-    return _plain(file).suffix.lower() in _TEXT + _WORKBOOKS + _PARQUET and not (hidden or notes or file.is_dir())
-
-
-def _plain(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
-
-
-def asset_names(paths: Sequence[Path]) -> list[str]:
-    """The asset of each file, should it not name one: its partition (``ticker=AAPL/``), its name or its folder."""
-    ancestry = [[_plain(path).stem, *(folder.name for folder in path.absolute().parents)] for path in paths]
-    levels = list(zip(*ancestry, strict=False))
-    telling = [level for level in levels if len(paths) > 1 and not all(map(_NO_ASSET.fullmatch, level))] or levels
-    names = telling[0]
-    # One name for all the files is no asset's if their folders differ, unless it is spelled as a ticker.
-    if len(set(names)) == 1 and not (names[0].isupper() or names[0].isdecimal()):
-        names = next((level for level in telling if len(set(level)) > 1), names)
-    return [words.clean_name(_partition(path) or name) for path, name in zip(paths, names, strict=True)]
-
-
-def _partition(path: Path) -> str:
-    pairs = (folder.name.partition("=") for folder in path.parents)
-    return next((value for column, _, value in pairs if value and words.key(column) in words.ASSET_NAMES), "")
+    return unzipped(file).suffix.lower() in _TEXT + _WORKBOOKS + _PARQUET and not (hidden or notes or file.is_dir())
 
 
 def load(path: Path, options: Options, find_header: HeaderFinder) -> Grid | pd.DataFrame:
     """A file's cells. Parquet knows its own header, index and types, so it comes as a DataFrame."""
     suffix = path.suffix.lower()
     if suffix in _PARQUET:
-        with path.open("rb") as file:
-            return pd.read_parquet(file)
+        return _read_parquet(path)
     return (read_workbook if suffix in _WORKBOOKS else read_delimited)(path, options, find_header)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    import pyarrow.parquet
+
+    with path.open("rb") as file:
+        table = pyarrow.parquet.ParquetFile(file, page_checksum_verification=True).read()
+    try:
+        return table.to_pandas()
+    except Exception as error:  # Arrow trusts what pandas noted in the file, so damage there can raise anything.
+        raise InputError(f"its index and columns cannot be restored ({error!r}); write the file again") from error
 
 
 @contextmanager
@@ -98,16 +84,10 @@ def blaming(path: Path) -> Iterator[None]:
     except FileNotFoundError:
         raise InputError(f"{path}: there is no such file or folder") from None
     except UnicodeError as error:
-        raise InputError(
-            f"{path}: {error}; name its encoding with encoding= (--encoding), such as 'cp1252' or 'utf-16'"
-        ) from None
-    except (OSError, EOFError, ValueError, zlib.error, csv.Error, pa.ArrowException) as error:
+        fix = "name its encoding with encoding= (--encoding), such as 'cp1252' or 'utf-16'"
+        if unzipped(path).suffix.lower() not in _TEXT:
+            fix = f"unpack it if it is an archive, end its name in .parquet or .xlsx if it is one, or {fix}"
+        raise InputError(f"{path}: {error}; {fix}") from None
+    except (OSError, EOFError, ValueError, OverflowError, zlib.error, csv.Error, pa.ArrowException) as error:
         reason = getattr(error, "strerror", None) or " ".join(str(error).split())
         raise InputError(f"{path}: cannot be read: {reason}") from error
-
-
-def is_empty(path: Path) -> bool:
-    """Whether a text file has at most a header: it is short and has no digit in it."""
-    if path.suffix.lower() not in _TEXT or path.stat().st_size > _LONGEST_HEADER_BYTES:
-        return False
-    return not any(byte in b"0123456789" for byte in path.read_bytes())

@@ -1,7 +1,7 @@
 """The rows of a grid: when each one is, and which are not data at all."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,26 +11,18 @@ import pyarrow.compute as pc
 
 from gpupairs.data.reading import vocabulary as words
 from gpupairs.data.reading.bars import Positions, Values, spell_bar
-from gpupairs.data.reading.dates import Stamps, parse_dates
-from gpupairs.data.reading.grid import Grid, encode, to_text
-from gpupairs.data.reading.numbers import choose_decimal, is_number, is_text, parse_numbers
+from gpupairs.data.reading.dates import Stamps, is_date, parse_dates
+from gpupairs.data.reading.grid import Grid, encode, to_cells, to_text
+from gpupairs.data.reading.numbers import choose_decimal, is_fraction, is_missing, is_number, is_text, parse_numbers
 from gpupairs.data.reading.options import Options
+from gpupairs.data.reading.timelines import Timeline
 from gpupairs.errors import InputError
 
-_SUMMARY = re.compile(
-    r"\W*(grand )?(totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|count|highest|lowest|difference"
+_NO_BAR = re.compile(
+    r"# |\W*(grand )?(totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|count|highest|lowest|difference"
     r"|change|source)\b",
     re.IGNORECASE,
 )
-
-
-@dataclass(frozen=True)
-class Timeline:
-    """The column that says when each row is, under its label. It holds dates, or else bar numbers."""
-
-    label: Hashable
-    cells: pa.ChunkedArray
-    dated: bool = True
 
 
 @dataclass(frozen=True)
@@ -55,24 +47,24 @@ class Rows:
 
 def read_rows(grid: Grid, columns: Sequence[int], timeline: Timeline | None, options: Options) -> Rows:
     """Parse the times and some columns of numbers. Without a timeline, the rows keep their labels."""
-    cells = grid.cells.select(list(columns))
+    numbers = [grid.columns[at] for at in columns]
     kept: Positions | slice = slice(None)
     if timeline is None:
-        stamps = Stamps(grid.index if grid.index is not None else pd.RangeIndex(len(cells)))
-        positions: Positions = np.arange(len(cells))
+        stamps = Stamps(grid.index if grid.index is not None else pd.RangeIndex(len(grid.cells)))
+        positions: Positions = np.arange(len(grid.cells))
     else:
         stamps, positions = _parse_timeline(timeline, options)
         if stamps.index.hasnans:
             valid = stamps.index.notna()
             _refuse_undated(grid, columns, np.flatnonzero(~valid[positions]), timeline, options)
             kept = np.flatnonzero(valid[positions])
-            stamps, positions, cells = stamps[valid], (np.cumsum(valid) - 1)[positions[kept]], cells.take(kept)
+            stamps, positions = stamps[valid], (np.cumsum(valid) - 1)[positions[kept]]
+            numbers = to_cells(numbers).take(kept).columns
 
     def locate(row: int, column: int) -> str:
         asset = "" if grid.assets is None else f" of {grid.assets[columns[column]]!r}"
         return f"column {grid.labels[columns[column]]!r}{asset} at {spell_bar(stamps.index[positions[row]])}"
 
-    numbers = cells.columns
     if words.kind_of(grid.labels[columns[0]]) == "return":
         numbers = list(map(_without_letter_codes, numbers))
     decimal = options.decimal or choose_decimal(numbers, grid.cells, grid.decimal)
@@ -93,14 +85,15 @@ def _refuse_undated(
     grid: Grid, columns: Sequence[int], undated: Positions, timeline: Timeline, options: Options
 ) -> None:
     """Let a row go without a date only if it is blank, a note, a repeated header or a summary."""
-    cells = grid.cells.select(list(columns)).take(undated).columns
-    for at in np.flatnonzero(np.any([column.is_valid().to_numpy() for column in cells], axis=0)):
-        row, text = undated[at] + 1, to_text(timeline.cells[undated[at]].as_py())
-        values = (to_text(column[at].as_py()) for column in cells)
+    cells, when = grid.cells.take(undated).columns, timeline.cells.take(undated)
+    filled = np.any([column.is_valid().to_numpy() for column in (when, *(cells[at] for at in columns))], axis=0)
+    for at in np.flatnonzero(filled).tolist():
+        row, text = undated[at] + 1, to_text(when[at].as_py())
+        values = [to_text(cells[column][at].as_py()) for column in columns]
         if text and text == timeline.label:
-            if not all(_repeats_label(grid, *pair) for pair in zip(columns, values, strict=True)):
+            if any(values) and not all(_repeats_label(grid, *pair) for pair in zip(columns, values, strict=True)):
                 raise InputError(f"data row {row:,} is a header with other columns; split the file there")
-        elif any(map(is_number, values)) and not _SUMMARY.match(text):
+        elif not _NO_BAR.match(text) and (any(map(is_number, values)) or _is_shifted(text, cells, at)):
             if not text:
                 raise InputError(f"data row {row:,} has prices but no date; fill it in or remove the row")
             order = {True: " with the day first", False: " with the month first", None: ""}[options.dayfirst]
@@ -108,6 +101,14 @@ def _refuse_undated(
                 f"{text!r} in data row {row:,} is not a date{order}; correct it, or pass "
                 "date_column= or date_format= (--date-column, --date-format)"
             )
+
+
+def _is_shifted(when: str, cells: Sequence[pa.ChunkedArray], at: int) -> bool:
+    """Whether a separator too many or too few has moved a row's price into a column that is not read."""
+    row = [] if is_missing(when) else [text for column in cells if (text := to_text(column[at].as_py()))]
+    footnote = len(row) <= 2 and not re.search(r"\d", when)
+    # Beside another date, a price is that of an asset with a calendar of its own.
+    return any(map(is_fraction, row)) and not (footnote or any(is_date(text) for text in row if text != when))
 
 
 def _repeats_label(grid: Grid, column: int, cell: str) -> bool:

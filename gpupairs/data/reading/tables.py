@@ -1,6 +1,5 @@
 """Tables that are not prices: series such as returns and spreads, and facts about assets."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pyarrow as pa
 
 from gpupairs.data.reading import files, frames
 from gpupairs.data.reading.bars import spell_bar
+from gpupairs.data.reading.dates import has_date_type
 from gpupairs.data.reading.grid import Grid, to_text
 from gpupairs.data.reading.headers import find_table_header
 from gpupairs.data.reading.numbers import choose_decimal, holds_numbers, is_missing, is_number, is_text, parse_numbers
@@ -39,7 +39,7 @@ def as_table(table: Any) -> pd.DataFrame:
 
     columns = {label: pa.chunked_array(frames.to_arrow(series)) for label, series in frame.items()}
     index = frame.index
-    dates = [at for at, c in columns.items() if pa.types.is_timestamp(c.type) or pa.types.is_date(c.type)]
+    dates = [label for label, column in columns.items() if has_date_type(column)]
     if len(dates) == 1 and len(columns) > 1 and not isinstance(index, pd.DatetimeIndex):
         index = pd.DatetimeIndex(columns.pop(dates[0]).to_pandas(), name=dates[0])
     labels, cells = list(columns), list(columns.values())
@@ -73,7 +73,7 @@ def read_table(
         float64, and any other is text, with NaN for empty cells.
     """
     options = Options(decimal=decimal, sheet=sheet, encoding=encoding)
-    file = Path(path).expanduser()
+    file = files.to_path(path)
     with files.blaming(file):
         source = files.load(file, options, find_table_header)
         if not isinstance(source, Grid):
@@ -83,7 +83,7 @@ def read_table(
 
 
 def _tabulate(grid: Grid, options: Options) -> pd.DataFrame:
-    texts = [[clean_name(to_text(cell)) for cell in column.to_pylist()] for column in grid.cells.columns]
+    texts = [[clean_name(to_text(cell)) for cell in column.to_pylist()] for column in grid.columns]
     filled = np.array([any(row) for row in zip(*texts, strict=True)], dtype=bool)
     if not filled.any():
         raise InputError("the table is empty")
@@ -96,7 +96,7 @@ def _tabulate(grid: Grid, options: Options) -> pd.DataFrame:
         present = [text for text in texts[at] if not is_missing(text)]
         if not present or not all(is_number(text) and not _is_code(text) for text in present):
             return [text or np.nan for text in texts[at]]
-        cells = [grid.cells.column(at)]
+        cells = [grid.columns[at]]
         decimal = options.decimal or choose_decimal(cells, grid.cells, grid.decimal)
         return parse_numbers(cells, decimal, lambda *_: f"column {grid.labels[at]!r}")[:, 0]
 

@@ -91,10 +91,15 @@ def price_fields(labels: Sequence[Hashable]) -> list[Hashable]:
     return [label for label in labels if names_a_price(label) or (crsp and key(label) == "prc")]
 
 
+def asset_labels(asset_column: Hashable) -> list[str]:
+    """The names that a column of assets may have, given the option that may name it."""
+    return ASSET_NAMES if asset_column is None else [key(asset_column)]
+
+
 def find(labels: Sequence[Hashable], names: Iterable[str], among: Iterable[int]) -> list[int]:
     """The positions in `among` whose label is one of the names, the preferred first."""
     rank = {name: place for place, name in enumerate(names)}
-    return sorted((at for at in among if key(labels[at]) in rank), key=lambda at: rank[key(labels[at])])
+    return sorted([at for at in among if key(labels[at]) in rank], key=lambda at: rank[key(labels[at])])
 
 
 def find_fields(labels: Sequence[Hashable], kinds: Iterable[str], among: Iterable[int]) -> list[int]:
@@ -110,6 +115,14 @@ def find_named(labels: Sequence[Hashable], name: Hashable, among: Sequence[int])
         or find(labels, [key(name)], among)
         or find_fields(labels, [kind] if kind and kind != "other" else [], among)
     )
+
+
+def named_column(labels: Sequence[Hashable], name: Hashable, option: str) -> int:
+    """The position of the column that an option names."""
+    found = find_named(labels, name, range(len(labels)))
+    if not found:
+        raise InputError(f"{option} {name!r} is not one of the columns {listing(labels, 10)}")
+    return found[0]
 
 
 def split_label(label: Hashable) -> tuple[str, str] | None:

@@ -19,6 +19,9 @@ SPELLINGS = {
     "titles": "My prices\nExported,2024-03-01\nRows,3\n\n" + HEADED,
     "title that is a date": "2024-03-01,,\n,,\n" + HEADED,
     "comments": "# source: me, myself\n" + HEADED + "# the end\n",
+    "a row commented out": HEADED + "# 2024-02-02,1.5,2.5\n",
+    "a late remark": HEADED + ROWS * 40 + "2024-02-01,1250,2.75,split\n",
+    "long with a footnote": "date,ticker,close\n" + LONG + "Version,1.2\n",
     "commented header": "# " + HEADED,
     "group row": "Details,Values,\n" + HEADED,
     "units row": "Date,AAA,BBB\n,USD,EUR\n" + ROWS,
@@ -243,6 +246,7 @@ def test_two_prices_for_one_bar_need_a_choice(text, keep, expected, batch, save,
         ("Date,AAA,Bond\n2024-01-30,1.5,101-16\n", {}, "'101-16' in column 'Bond'"),
         ("Date,Close,Adj Close\n2024-01-30,1.5,soon\n", {}, "'soon' in column 'Adj Close'"),
         ('Date,Close,Note\n2024-01-30,1.5,"5 disks\n2024-01-31,2.5,\n', {}, "quote in data row 1 is never closed"),
+        ('Date,Close,"Note\n2024-01-30,1.5,"\n2024-01-31,2.5,\n', {}, "quote in the header is never closed"),
         (HEADED + "Date,BBB,AAA\n2024-02-02,2.5,1251\n", {}, "row 4 is a header with other columns"),
         ("as of,AAA\n2024-01-30,12,5\n", {}, "column 3 has no name"),
         ("Date,AAA\n", {}, "no rows of numbers"),
@@ -252,3 +256,37 @@ def test_two_prices_for_one_bar_need_a_choice(text, keep, expected, batch, save,
 def test_what_cannot_be_read_names_the_cause(text, options, message, save):
     with pytest.raises(InputError, match=message):
         read_prices(save(text), **options)
+
+
+@pytest.mark.parametrize(("label", "options"), [("code", {}), ("firm", {"asset_column": "firm"})])
+def test_a_last_name_that_looks_like_a_decimal_changes_no_other(label, options, save):
+    path = save(f"date,{label},close\n2024-01-30,000001,1.5\n2024-01-31,000001,3.5\n2024-01-31,7203.0,2.5\n")
+    assert list(read_prices(path, **options).columns) == ["000001", "7203"]
+
+
+NOTED = "date,ticker,close,note\n" + LONG.replace("\n", ",ok\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (NOTED.replace("2024-01-30,AAA", "x024-01-30,AAA"), "'x024-01-30' in data row 1 is not a date"),
+        (NOTED.replace("2024-01-30,AAA", ",AAA"), "row 1 has prices but no date"),
+        (NOTED.replace("2024-01-31,AAA", "2024-01-31AAA"), "'2024-01-31AAA' in data row 3 is not a date"),
+        (NOTED.replace("2024-01-31,AAA", "2024-01-31\nAAA"), "'AAA' in data row 4 is not a date"),
+        (NOTED.replace("2.5,ok", '2.5,"').replace("2.75,ok", '2.75,"'), "quote in data row 2 is never closed"),
+        ("Date,Close,Note\n2024-01-30,999.5,ok\n2024-01-31,1,001.5,ok\n", "ends in 'ok' has a cell too many"),
+    ],
+    ids=["first date mistyped", "first date missing", "separator lost", "line broken", "ditto marks", "comma"],
+)
+def test_a_damaged_row_is_refused_and_not_skipped(text, message, save):
+    with pytest.raises(InputError, match=message):
+        read_prices(save(text))
+
+
+def test_a_remark_may_span_lines(save, wide, same):
+    same(read_prices(save(NOTED.replace("2.5,ok", '2.5,"split,\n2 for 1, on 2024-03-01"'))), wide)
+
+
+def test_a_note_under_a_shorter_calendar_is_skipped(save, wide, same):
+    same(read_prices(save(SPELLINGS["a calendar per asset"].replace("1250,,", "1250,delisted,"))), wide)
