@@ -82,7 +82,11 @@ def _scans(t: Inputs, on: dict[str, Any]) -> dict[str, Case]:
             partial(gp.select_partners, p, method, **on),
             2 * steps + (8 * groups * t.bars if heavy else groups + t.values * candidates**2),
             lambda r, method=method: r.quadruples(t, method),
-            floor=("float32", 32 * groups * t.bars) if heavy else ("float64", 2 * steps),
+            floor=("float32", 32 * groups * t.bars)
+            if heavy
+            else ("float64", 2 * steps)
+            if method == "traditional"
+            else None,
         )
     rows["select_groups traditional"] = rows["select_partners traditional"]._replace(
         call=lambda: gp.select_groups(p, "traditional", **on)
@@ -92,7 +96,7 @@ def _scans(t: Inputs, on: dict[str, Any]) -> dict[str, Case]:
         t.values * math.log(t.bars),
         lambda r: r.quadruples(t, "extremal", len(t.groups)),
     )
-    product = "float64", 2 * steps
+    product = "float32" if t.all_pairs > 100 * TOP else "float64", 2 * steps  # a short list is screened
     floors = {"pearson": product, "spearman": product, "distance": product, "diagonal": ("float32", 2 * steps)}
     for measure, floor in (floors | {"kendall": ("lookups", steps), "van_der_waerden": ("lookups", 2 * steps)}).items():
         rows[f"rank_pairs {measure}"] = Case(

@@ -1,6 +1,7 @@
 """Tables that are already in memory."""
 
 from collections.abc import Hashable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ _TELLING_LABELS = 24
 
 def to_pandas(table: Any) -> pd.DataFrame:
     """Any supported container as a DataFrame, sharing its memory where it can."""
-    if hasattr(table, "to_pandas"):  # Polars, cuDF and Arrow, none of which need be installed.
+    if hasattr(type(table), "to_pandas"):  # Polars, cuDF and Arrow, none of which need be installed.
         table = table.to_pandas()
     if isinstance(table, pd.DataFrame):
         return table
@@ -38,7 +39,7 @@ def to_pandas(table: Any) -> pd.DataFrame:
 
 def to_floats(frame: pd.DataFrame) -> pd.DataFrame | None:
     """The frame as float64, itself if it is so already, or None if a column is not of a numeric type."""
-    dtypes = set(frame.dtypes.tolist())
+    dtypes = set(frame.dtypes.values)
     if dtypes == {np.dtype(np.float64)}:
         return frame
     if not all(dtype.kind in "fiu" for dtype in dtypes):
@@ -48,20 +49,26 @@ def to_floats(frame: pd.DataFrame) -> pd.DataFrame | None:
 
 
 def is_plainly_wide(frame: pd.DataFrame) -> bool:
-    """Whether the labels rule out every other layout, at a cost that does not grow with the table."""
+    """Whether the labels rule out every other layout, without a look at the values."""
     if frame.columns.nlevels > 1 or isinstance(frame.columns, pd.DatetimeIndex | pd.PeriodIndex):
         return False
     dated = isinstance(frame.index, pd.DatetimeIndex)
     if frame.index.hasnans if dated else _holds_data(frame.index):
         return False
-    labels = frame.columns[:_TELLING_LABELS].tolist() + frame.columns[-_TELLING_LABELS:].tolist()
+    names = frame.columns.to_numpy(dtype=object)
+    telling = (*names[:_TELLING_LABELS], *names[_TELLING_LABELS:][-_TELLING_LABELS:])
+    return _name_assets(telling, dated, frame.index.is_unique)
+
+
+@lru_cache(maxsize=64)
+def _name_assets(labels: tuple[Hashable, ...], dated: bool, distinct_rows: bool) -> bool:
     keys = set(map(words.key, labels))
     if not dated and ("t" in labels or not keys.isdisjoint([*words.DATE_NAMES, "", "index", "unnamed0"])):
         return False
     return not (
         {"high", "low"} <= keys
-        or (len(frame.columns) < _TELLING_LABELS and {"o", "h", "l", "c"} <= keys)
-        or (not keys.isdisjoint(words.ASSET_NAMES) and not frame.index.is_unique)
+        or (len(labels) < _TELLING_LABELS and {"o", "h", "l", "c"} <= keys)
+        or not (distinct_rows or keys.isdisjoint(words.ASSET_NAMES))
         or words.price_fields(labels)
         or words.split_label(labels[0]) is not None
     )

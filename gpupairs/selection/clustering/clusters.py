@@ -103,22 +103,25 @@ def cluster(
     with open_device(device, progress, prices) as chosen:
         universe = load_universe(prices, min_assets=2, min_bars=MIN_BARS)
         names, missing = universe.names, universe.names[:0]
-        parts = [price_factors(chosen, universe, components, on)]
+        factors = price_factors(chosen, universe, components, on)
+        points, explained = factors.loadings, factors.explained_variance
         if features is not None:
-            fundamentals, missing = fundamental_factors(names, features, feature_components)
-            parts.append(fundamentals)
-        points = pd.concat([part.loadings for part in parts], axis=1)
+            more, missing = fundamental_factors(names, features, feature_components)
+            points, explained = (
+                pd.concat([points, more.loadings], axis=1),
+                pd.concat([explained, more.explained_variance]),
+            )
         # A universe smaller than a default neighbourhood is one neighbourhood.
         sizes = {name: min(size, len(names)) for name, size in defaults.items() if name.startswith("min_") and size}
         options = sizes | options
-        found = METHODS[method](chosen, np.array(points, order="C"), **options)
+        found = METHODS[method](chosen, np.array(points.to_numpy(), order="C"), **options)
     labels = np.full(len(names), NOISE)
     labels[found.labels >= 0] = pd.factorize(found.labels[found.labels >= 0])[0]
     by_asset = found.curves.index.name == "asset"
     return Clusters(
         labels=pd.Series(labels, names, name="cluster"),
         features=points,
-        explained_variance=pd.concat([part.explained_variance for part in parts]),
+        explained_variance=explained,
         method=method,
         engine=found.engine,
         settings=defaults | options | found.chosen,

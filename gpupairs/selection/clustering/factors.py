@@ -148,6 +148,6 @@ def _how_many(shares: np.ndarray, components: int | float) -> int:
 def _factors(vectors: np.ndarray, shares: np.ndarray, names: pd.Index, prefix: str, engine: str) -> Factors:
     largest = np.abs(vectors).round(10).argmax(axis=0)  # rounded, so that a tie goes by name on every device
     vectors = vectors * np.sign(vectors[largest, np.arange(len(largest))])
-    columns = [f"{prefix}_{k + 1}" for k in range(len(largest))]
+    columns = pd.Index([f"{prefix}_{k + 1}" for k in range(len(largest))])
     explained = pd.Series(shares[: len(columns)], columns, name="explained_variance")
-    return Factors(pd.DataFrame(vectors, names, columns), explained, engine)
+    return Factors(pd.DataFrame(vectors, names, columns, copy=False), explained, engine)
