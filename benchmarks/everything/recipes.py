@@ -84,9 +84,14 @@ def _outside(environment: str, file: Path) -> dict[str, float]:
     return run_peer(environment, f"{environment}_sample.py", file)
 
 
+@cache
+def _ranking(t: Inputs) -> float:
+    return best(lambda: t.prices.pct_change().rank(pct=True))
+
+
 def quadruples(t: Inputs, method: str, count: int | None = None) -> Times:
     count = count or t.assets * math.comb(min(50, t.assets - 1), 3)
-    yield "ArbitrageLab", _outside("arbitragelab", t.npy)[method] * count
+    yield "ArbitrageLab", _ranking(t) + _outside("arbitragelab", t.npy)[method] * count
 
 
 def _best_pairs(t: Inputs, costs: Callable[[np.ndarray], np.ndarray]) -> float:
@@ -261,17 +266,16 @@ def kalman_filter(t: Inputs) -> Times:
 
 
 def signals(t: Inputs) -> Times:
-    """Only the z-scores: pandas has nothing for a rule with a memory."""
-
-    def scores() -> pd.DataFrame:
+    def sides() -> pd.DataFrame:
         logs, columns = np.log(t.prices), {}
         for a, b in t.pairs:
             x, y = logs[b].to_numpy(), logs[a].to_numpy()
             residuals = y - np.polyval(np.polyfit(x[: t.half], y[: t.half], 1), x)
             columns[a, b] = residuals[t.half :] / residuals[: t.half].std()
-        return pd.DataFrame(columns, t.prices.index[t.half :])
+        z = pd.DataFrame(columns, t.prices.index[t.half :])
+        return -np.sign(z).where(z.abs() >= 2).mask((z.abs() < 2) & (z * z.shift() <= 0), 0).ffill().fillna(0)
 
-    yield "`np.polyfit`", best(scores)
+    yield "pandas", best(sides)
 
 
 @cache

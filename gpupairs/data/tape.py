@@ -55,26 +55,32 @@ def read_tape(history: History, columns: np.ndarray | slice = slice(None), delis
     table, options = history.table, history.settings
     source = table.to_numpy().T
     rows = np.arange(len(source))[columns]
-    prices, states = np.empty((len(rows), len(table))), np.empty((len(rows), len(table)), np.int8)
+    marks, states = np.empty((len(rows), len(table))), np.empty((len(rows), len(table)), np.int8)
     open_bars = (source[:_WITNESSES] > 0).any(axis=0)
     open_bars[~open_bars] = (source[:, ~open_bars] > 0).any(axis=0)
     rules = float(options["spike"] or np.inf), int(options["max_gap"]), 1.0 + delisting_return
     with open_device("cpu") as cpu:
 
         def work(tile: slice) -> None:
-            prices[tile] = source[rows[tile]]
-            _mark(cpu, tile.stop - tile.start, prices[tile], open_bars, *rules, states[tile])
+            _mark(cpu, len(rows[tile]), cpu.array(source[rows[tile]]), open_bars, *rules, marks[tile], states[tile])
 
         map_tiles(cpu, work, len(rows), item_bytes=32 * len(table), label="prices")
     year = options["bars_per_year"] or infer_bars_per_year(table.index)
-    return Tape(table.columns[columns], table.index, prices, states, year)
+    return Tape(table.columns[columns], table.index, marks, states, year)
 
 
 @kernel
 def _mark(
-    asset: int, prices: Array, open_bars: Array, spike: float, max_gap: int, recovery: float, states: Array
+    asset: int,
+    prices: Array,
+    open_bars: Array,
+    spike: float,
+    max_gap: int,
+    recovery: float,
+    marks: Array,
+    states: Array,
 ) -> None:
-    """Turn prices into marks, in place. Bars on which the market is not open do not lengthen a gap."""
+    """Bars on which the market is not open do not lengthen a gap."""
     believed, latest, waited = 0.0, 0.0, max_gap + 1
     for bar in range(prices.shape[1]):
         price, state = prices[asset, bar], MISSING
@@ -88,4 +94,4 @@ def _mark(
             state = GONE if waited > max_gap else MISSING
         states[asset, bar] = state
         # A crash on the last bar is how companies fail, and counts. A leap that nothing confirmed does not.
-        prices[asset, bar] = min(believed, latest) * recovery if state == GONE else believed
+        marks[asset, bar] = min(believed, latest) * recovery if state == GONE else believed

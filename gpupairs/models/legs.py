@@ -37,7 +37,8 @@ class Quotes:
 
         def work(tile: slice) -> None:
             states[tile] = device.array(tape.states[rows[tile], bars])
-            prices[tile] = xp.where(states[tile] == GONE, np.nan, device.array(tape.marks[rows[tile], bars]))
+            prices[tile] = device.array(tape.marks[rows[tile], bars])
+            xp.copyto(prices[tile], np.nan, where=states[tile] == GONE)
             xp.log(prices[tile], out=logs[tile])
 
         map_tiles(device, work, len(rows), item_bytes=48 * len(index), label="prices")

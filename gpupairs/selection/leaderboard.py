@@ -92,7 +92,10 @@ class Leaderboard:
     def _block(self, rows: slice) -> Pairs:
         xp, scores = self.xp, self.scorer.block(rows)
         count, later = scores.shape
-        wanted = self._cost(scores) <= self.cut if self.cut < _LAST else xp.ones(scores.shape, bool)
+        costs = self._cost(scores)
+        if self.cut == math.inf and self.top and self.top < count * (later - count) and not self.twins.any:
+            self._lower_cut(costs[:, count:].ravel())  # far cheaper than taking out every pair of the first block
+        wanted = costs <= self.cut if self.cut < _LAST else xp.ones(scores.shape, bool)
         wanted[:, :count] &= xp.arange(count)[:, None] < xp.arange(count)
         places = xp.flatnonzero(wanted)
         row = places // later
@@ -109,12 +112,18 @@ class Leaderboard:
         if self.top is None or len(pairs[0]) <= self.top:
             return pairs
         xp, costs = self.xp, self._costs(pairs)
-        last = xp.partition(costs, self.top - 1)[self.top - 1]
-        cut = float(last + rounding_margin(xp, last))
-        self.cut, best = min(self.cut, cut), xp.flatnonzero(costs <= cut)
+        best = xp.flatnonzero(costs <= self._lower_cut(costs))
         if len(best) > self.top:  # a tie for the last place
             best = best[xp.sort(rising_order(xp, costs[best])[0][: self.top])]
         return pairs[0][best], pairs[1][best], pairs[2][best]
+
+    def _lower_cut(self, costs: Array) -> float:
+        """The highest of these costs that makes their top, or ties with it."""
+        place = (self.top or 1) - 1
+        last = float(self.xp.partition(costs, place)[place])
+        cut = last + float(rounding_margin(np, last))
+        self.cut = min(self.cut, cut)
+        return cut
 
     def _joined(self, parts: list[Pairs]) -> Pairs:
         a, b, scores = parts[0] if len(parts) == 1 else map(self.xp.concatenate, zip(*parts, strict=True))

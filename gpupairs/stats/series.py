@@ -120,18 +120,16 @@ def crossings(
 
 def spans(values: np.ndarray, least: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each row of a host array: its first bar, its number of values, and ``"ok"`` or why it cannot be measured."""
-    highest, lowest = values.max(axis=1), values.min(axis=1)
-    first, lengths = np.zeros(len(values), int), np.full(len(values), values.shape[1], np.int32)
-    status = np.array([OK], object).repeat(len(values))
-    if len(ragged := np.flatnonzero(np.isnan(highest))):
-        rows = values[ragged]
-        present = ~np.isnan(rows)
-        first[ragged], lengths[ragged] = present.argmax(axis=1), present.sum(axis=1)
-        highest[ragged], lowest[ragged] = np.fmax.reduce(rows, axis=1), np.fmin.reduce(rows, axis=1)
-        broken = (first + lengths)[ragged] < values.shape[1] - present[:, ::-1].argmax(axis=1)
-        highest[ragged[broken]] = np.inf
-    status[highest == lowest] = "constant"
-    status[np.isinf(highest) | np.isinf(lowest)] = "gaps"
+    count, bars = values.shape
+    first, lengths, status = np.zeros(count, int), np.full(count, bars, np.int32), np.array([OK], object).repeat(count)
+    with np.errstate(all="ignore"):
+        odd = np.flatnonzero(~np.isfinite(np.einsum("ij->i", values)) | (values[:, 0] == values[:, -1]))
+    if len(odd):
+        present = ~np.isnan(rows := values[odd])
+        first[odd], lengths[odd] = present.argmax(axis=1), present.sum(axis=1)
+        broken = (first + lengths)[odd] < bars - present[:, ::-1].argmax(axis=1)
+        status[odd[np.fmax.reduce(rows, axis=1) == np.fmin.reduce(rows, axis=1)]] = "constant"
+        status[odd[broken | np.isinf(rows).any(axis=1)]] = "gaps"
     status[lengths < least] = "too short"
     return first, lengths, status
 
@@ -166,7 +164,7 @@ def _each_series(
                 series = values[tile] if len(columns) == len(values) else values[rows]
             results[:, rows] = [chosen.host(part) for part in statistic(chosen, *centre(chosen, chosen.array(series)))]
 
-        map_tiles(chosen, measure, len(columns), item_bytes=16 * length, label=label)
+        map_tiles(chosen, measure, len(columns), item_bytes=32 * length, label=label)
 
     with open_device(device, progress, table) as chosen:
         for length in set(lengths[sound].tolist()):

@@ -120,15 +120,14 @@ def signals(
         tape, members, trial, used = _prepare(chosen, causal_history(prices), pairs, strategy, start, 0.0)
         shape = len(members), len(tape.index)
         check_values(f"the signals of {len(members):,} groups", 2 * math.prod(shape), "pass fewer")
-        sides, scores, ratios = np.zeros(shape, np.int8), np.full(shape, np.nan), np.full(shape, np.nan)
+        sides, scores, ratios = np.empty(shape, np.int8), np.empty(shape), np.empty(shape)
 
         def work(legs: Legs, tile: slice) -> None:
             found = trial.signals(used, legs, tile)
             sides[tile], weights = chosen.host(found.sides), chosen.host(found.weights)
             with np.errstate(all="ignore"):
                 ratios[tile] = -weights[:, 1:].sum(axis=1) / weights[:, 0]
-            if found.scores is not None:
-                scores[tile] = chosen.host(found.scores)
+            scores[tile] = np.nan if found.scores is None else chosen.host(found.scores)
 
         trial.over_tiles(work, used)
     _warn_of_unscored(tape, members, trial)

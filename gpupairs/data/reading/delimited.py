@@ -50,12 +50,13 @@ def read_delimited(path: Path, options: Options, find_header: HeaderFinder) -> G
     # Arrow is many times faster, but takes neither rows of unequal length nor padding before a quote.
     padded = separator == " " or any(f'{separator} "' in line for line in lines)
     attempts = [] if padded else _likely_types(head[-1], header.labels, options)
-    tables = (_read_regular(data, separator, skipped, types) for types in attempts)
+    # Looking for line breaks within quotes slows Arrow down, and many files have quotes in the header alone.
+    quoted = data.find(b'"', sum(map(len, lines[:skipped]))) >= 0
+    tables = (_read_regular(data, separator, skipped, quoted, types) for types in attempts)
     cells = next((table for table in tables if table is not None), None)
     if cells is None:
         cells = _read_ragged(islice(_lines(data), skipped, None), separator, skipped, head[-1])
-    if b'"' in data:
-        _refuse_open_quotes(head[: header.start], cells, separator, data)
+    _refuse_open_quotes(head[: header.start], cells.columns if quoted else [], separator, data)
     return Grid(header.labels, cells, header.assets, decimal="." if separator in ", " else None)
 
 
@@ -119,7 +120,9 @@ def _likely_types(row: Row, labels: Sequence[Hashable], options: Options) -> lis
     return [[text] * len(row)]
 
 
-def _read_regular(data: bytes, separator: str, skipped: int, types: Sequence[pa.DataType]) -> pa.Table | None:
+def _read_regular(
+    data: bytes, separator: str, skipped: int, quoted: bool, types: Sequence[pa.DataType]
+) -> pa.Table | None:
     """The data rows, or None unless every one has exactly these types."""
     schema = {str(at): kind for at, kind in enumerate(types)}
     block = max(_LEAST_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * len(types))
@@ -129,7 +132,7 @@ def _read_regular(data: bytes, separator: str, skipped: int, types: Sequence[pa.
             pyarrow.csv.ReadOptions(
                 column_names=list(schema), skip_rows=skipped, block_size=block, use_threads=len(data) > block
             ),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in data),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
             pyarrow.csv.ConvertOptions(column_types=schema, null_values=[""], strings_can_be_null=True),
             # Arrow's own pool would keep the parser's buffers, where NumPy cannot reuse them.
             memory_pool=pa.system_memory_pool(),
@@ -164,14 +167,14 @@ def _read_ragged(lines: Iterable[str], separator: str, skipped: int, model: Row)
     return pa.concat_tables(tables)
 
 
-def _refuse_open_quotes(header: Sequence[Row], cells: pa.Table, separator: str, data: bytes) -> None:
+def _refuse_open_quotes(header: Sequence[Row], columns: Sequence[pa.ChunkedArray], separator: str, data: bytes) -> None:
     """Refuse a stray quote, which takes in the rows up to the next one, or all the rest, as part of one cell."""
     if any(_holds_rows(cell, separator, 2) for row in header[-1:] for cell in row if "\n" in cell):
         raise InputError("a quote in the header is never closed in that row; remove it")
-    for column in filter(_has_line_breaks, cells.columns):
+    for column in filter(_has_line_breaks, columns):
         for at in pc.indices_nonzero(pc.match_substring_regex(column, r"[\r\n]")).to_pylist():
-            open_to_the_end = at + 1 == len(cells) and data.count(b'"') % 2
-            if open_to_the_end or _holds_rows(column[at].as_py(), separator, cells.num_columns):
+            open_to_the_end = at + 1 == len(column) and data.count(b'"') % 2
+            if open_to_the_end or _holds_rows(column[at].as_py(), separator, len(columns)):
                 raise InputError(f"a quote in data row {at + 1:,} is never closed in that row; remove it")
 
 

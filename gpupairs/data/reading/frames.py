@@ -21,7 +21,7 @@ _TELLING_LABELS = 24
 
 def to_pandas(table: Any) -> pd.DataFrame:
     """Any supported container as a DataFrame, sharing its memory where it can."""
-    if hasattr(type(table), "to_pandas"):  # Polars, cuDF and Arrow, none of which need be installed.
+    if type(table) is not pd.DataFrame and hasattr(table, "to_pandas"):  # Polars, cuDF and Arrow need no import.
         table = table.to_pandas()
     if isinstance(table, pd.DataFrame):
         return table

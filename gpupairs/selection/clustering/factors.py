@@ -128,7 +128,7 @@ def _left_vectors(device: Device, matrix: Array, components: int | float) -> tup
     The smaller of the two Gram matrices gives them exactly, several times faster than an SVD.
     """
     wide = matrix.shape[0] <= matrix.shape[1]
-    gram = gram_matrix(device, matrix if wide else device.array(matrix.T))
+    gram = gram_matrix(device, matrix if wide else matrix.T)
     if (total := float(gram.trace())) <= 0:
         raise InputError("no asset varies, so there are no principal components")
     values, vectors = device.largest_eigenpairs(gram, len(gram) if components < 1 else int(components))
