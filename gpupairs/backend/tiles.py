@@ -20,7 +20,7 @@ SMALLEST_TILE_BYTES = 512 << 10
 #: Tiles in flight for each worker: enough to keep it busy, few enough to bound the results held.
 QUEUE_DEPTH = 4
 #: `rounds` for a scan in which each asset meets only those after it, so that early tiles are the longest.
-TRIANGLE_ROUNDS = 4
+TRIANGLE_ROUNDS = 2
 _WORKER = "gpupairs"
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpupairs.backend import Array
 from gpupairs.data.cleaning import CleanPrices, clean_prices
 from gpupairs.data.names import look_up, name_order, numbered
 from gpupairs.errors import InputError, warn
@@ -96,10 +95,3 @@ def warn_of_cleaning(clean: CleanPrices) -> None:
     """Say in one warning what changed, if anything did."""
     if clean.changed:
         warn(f"cleaning {clean.summary}. clean_prices(prices).report has the details")
-
-
-def simple_returns(prices: Array) -> Array:
-    """Each bar's price over the one before, less one. Shape (assets, bars - 1)."""
-    returns = prices[:, 1:] / prices[:, :-1]
-    returns -= 1
-    return returns

@@ -8,7 +8,6 @@ import numpy as np
 
 from gpupairs.backend import Device
 from gpupairs.data.groups import OK, renumber
-from gpupairs.data.universe import simple_returns
 from gpupairs.models.copulas.candidates import Candidates
 from gpupairs.models.copulas.pairs import Columns, fit_pairs, join_columns
 from gpupairs.models.copulas.sample import CONSTANT, FAILED, MIN_BARS, TOO_FEW, Sample, check_work
@@ -97,7 +96,8 @@ def _batches(
         taught, wanted = np.flatnonzero((ends < train) & (np.diff(bars) == 1)), np.flatnonzero(ends >= first)
         if len(taught) >= MIN_BARS - 1:
             assets, own = renumber(members[groups])
-            returns = simple_returns(prices[np.ix_(assets, bars)]).take(np.r_[taught, wanted], axis=1)
+            steps = np.r_[taught, wanted]
+            returns = prices[np.ix_(assets, ends[steps])] / prices[np.ix_(assets, bars[steps])] - 1
             batches[len(taught), len(wanted)].append(_Quoted(groups, returns, own, ends[wanted]))
     return batches.values()
 
