@@ -72,7 +72,7 @@ class Universe:
 
     def exclusions(self) -> dict[Hashable, str]:
         """Why each excluded asset was excluded."""
-        if not self.clean.changed:
+        if not len(self.clean.report):
             return {}
         report = self.clean.report
         excluded = report[report["action"] == "excluded"]
@@ -93,5 +93,5 @@ def load_universe(prices: Any, *, min_assets: int, min_bars: int) -> Universe:
 
 def warn_of_cleaning(clean: CleanPrices) -> None:
     """Say in one warning what changed, if anything did."""
-    if clean.changed:
+    if len(clean.report):
         warn(f"cleaning {clean.summary}. clean_prices(prices).report has the details")

@@ -1,7 +1,6 @@
 """`clean_prices`: the rules, and the order in which they apply."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +10,7 @@ from gpupairs.backend import on_host
 from gpupairs.data.calendar import between, infer_bars_per_year, spell_extent, spell_time
 from gpupairs.data.cleaning.coverage import best_range
 from gpupairs.data.cleaning.ragged import Ragged
-from gpupairs.data.cleaning.report import summary, tabulate
+from gpupairs.data.cleaning.report import summary
 from gpupairs.data.limits import check_table
 from gpupairs.data.reading import as_prices
 from gpupairs.errors import InputError, check_choice, check_count, check_number
@@ -33,28 +32,17 @@ class CleanPrices:
     ----------
     prices
         The rows and assets that were kept, with short gaps filled.
+    report
+        One row for each change: `asset`, `action` (dropped, excluded or filled), `reason`, and the `start`,
+        `end` and number of the `bars` concerned.
     raw, options
         The table before cleaning, and the options that were applied to it.
     """
 
     prices: pd.DataFrame
+    report: pd.DataFrame
     raw: pd.DataFrame
     options: dict[str, Any]
-    _changes: pd.DataFrame | None
-
-    @property
-    def changed(self) -> bool:
-        """Whether cleaning did anything."""
-        return self._changes is not None
-
-    @cached_property
-    def report(self) -> pd.DataFrame:
-        """One row for each change.
-
-        It has the `asset`, the `action` (dropped, excluded or filled), the `reason`, and the `start`, `end` and
-        number of the `bars` concerned.
-        """
-        return tabulate([], self.raw) if self._changes is None else self._changes
 
     @property
     def fill(self) -> Fill:
@@ -177,14 +165,13 @@ def clean_prices(
     result = ragged.result()
     if fill in ("linear", "mean"):
         result.attrs[FILL_MARK] = fill
-    report = ragged.report() if ragged.log else None
     if earlier is None:
-        return CleanPrices(result, table, options, report)
+        return CleanPrices(result, ragged.report(), table, options)
     # Options left at their defaults stay as they were, and the earlier fill is still the one in the table.
     changed = {name: value for name, value in options.items() if name != "volume" and value != DEFAULTS[name]}
     options = earlier.options | changed | {"fill": earlier.fill} | ({"volume": volume} if min_volume else {})
-    report = pd.concat([earlier.report, report], ignore_index=True) if earlier.changed else report
-    return CleanPrices(result, between(earlier.raw, start, end), options, report)
+    report = pd.concat([earlier.report, ragged.report()], ignore_index=True)
+    return CleanPrices(result, report, between(earlier.raw, start, end), options)
 
 
 DEFAULTS: dict[str, Any] = dict(clean_prices.__kwdefaults__ or {})

@@ -1,7 +1,8 @@
 """The record of what cleaning did."""
 
+import functools
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,16 @@ class Entries(NamedTuple):
 
 def tabulate(log: list[Entries], table: pd.DataFrame) -> pd.DataFrame:
     """The report: a row for each run."""
+    return _rows(log, table) if log else _no_rows(table.index.dtype).copy(deep=False)
+
+
+@functools.lru_cache(maxsize=16)
+def _no_rows(labels: Any) -> pd.DataFrame:
+    """Building even an empty table takes longer than cleaning a small one."""
+    return _rows([], pd.DataFrame(index=pd.Index([], labels)))
+
+
+def _rows(log: list[Entries], table: pd.DataFrame) -> pd.DataFrame:
     counts = [len(part.assets) for part in log]
     assets, first, last, bars = (np.concatenate([np.empty(0, int), *(part[k] for part in log)]) for k in range(2, 6))
     names = np.append(table.columns.to_numpy(dtype=object), [None])
