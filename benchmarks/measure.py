@@ -16,6 +16,8 @@ import gpupairs as gp
 
 warnings.simplefilter("ignore", gp.GpupairsWarning)  # the real panels need cleaning
 
+MEMORY_CAP, TIME_CAP = 8_000_000_000, 900
+
 _FRESH_PROCESS = """
 import json, sys, time, warnings
 began = time.perf_counter()
@@ -25,9 +27,8 @@ prices = {prices}
 loaded = time.perf_counter()
 {call}
 ended = time.perf_counter()
-from benchmarks.measure import peak_memory
-card = sys.modules["cupy"].get_default_memory_pool().total_bytes() if {on_gpu} else 0
-print(json.dumps([ended - loaded, ended - began, peak_memory(), card / 1e9]))
+from benchmarks.measure import card_memory, peak_memory
+print(json.dumps([ended - loaded, ended - began, peak_memory(), card_memory({device!r})]))
 """
 
 
@@ -75,7 +76,7 @@ class Run:
 
     def fresh(self, prices: str, call: str) -> Fresh:
         """Run `call` on the table that the expression `prices` makes. Peak memory is read on Linux only."""
-        program = _FRESH_PROCESS.format(prices=prices, call=call, on_gpu=self.on_gpu)
+        program = _FRESH_PROCESS.format(prices=prices, call=call, device=self.device)
         return Fresh(*json.loads(subprocess.check_output([sys.executable, "-c", program])))
 
     def memory(self, fresh: Fresh, host_goal: float) -> list[str]:
@@ -98,6 +99,19 @@ def timed(call: Callable[[], Any], *, budget: float = 2.0, warm_up: bool = True)
 def once(call: Callable[[], Any]) -> tuple[float, Any]:
     """The seconds and the result of a single call."""
     return timed(call, budget=1e-9, warm_up=False)
+
+
+def cap_memory(device: str) -> None:
+    """Make this process fail before it swaps. CUDA reserves far more addresses than it uses, so it is left alone."""
+    import resource
+
+    if device == "cpu":
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+
+
+def card_memory(device: str) -> float:
+    """In GB: the most that CuPy's pool has held."""
+    return 0 if device == "cpu" else sys.modules["cupy"].get_default_memory_pool().total_bytes() / 1e9
 
 
 def peak_memory() -> float:

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,11 +17,10 @@ from benchmarks.environments import install
 from benchmarks.everything.cases import Case, cases
 from benchmarks.everything.commands import commands
 from benchmarks.everything.inputs import SIZES, Inputs
-from benchmarks.measure import Run, print_table, seconds, timed
+from benchmarks.measure import TIME_CAP, Run, print_table, seconds, timed
 
-TIME_CAP = 900
-#: GB: Python and the libraries, the tiles' budget and a few copies of the largest table.
-MEMORY = 2
+#: Peak memory may be this many GB for Python and the libraries, and so many copies of the table; or 8 GB on a card.
+LIBRARIES, COPIES, CARD = 0.5, 10, 8
 #: Time may grow this much faster than the cost table says, as a large table no longer fits in the cache.
 GROWTH = 3
 #: Two timings of the same library call differ by up to this share.
@@ -40,7 +40,8 @@ def main(run: Run) -> None:
             title = f"{t.assets:,} assets x {t.bars:,} bars"
             t.csv, t.parquet  # noqa: B018  (written now, and not while a call is timed)
             wanted = {name: case for name, case in cases(t, run.device).items() if run.wants(name)}
-            print_table(title, HEADER, (row(run, t, name, case, usual) for name, case in wanted.items()))
+            sampled = f"{title}; copulas of {len(t.copula_pairs)} pairs, and vines of {len(t.vine_groups)} groups"
+            print_table(sampled, HEADER, (row(run, t, name, case, usual) for name, case in wanted.items()))
             print_table(f"Commands on {title}", ["Command", "Time", "Peak memory", "Target"], commands(run, t))
             if size == "small" and run.wants("auto"):
                 print_table(f"The choice of device on {title}", ["Call", "auto", "cpu", "Target"], auto(run, t))
@@ -49,7 +50,7 @@ def main(run: Run) -> None:
 def row(run: Run, t: Inputs, name: str, case: Case, usual: dict[str, float]) -> list[str]:
     """`usual` collects each case's seconds for a unit of its cost at that size, which the large ones are held to."""
     command = [sys.executable, "-m", __name__, t.size, str(t.folder), run.device, name]
-    cold, warm, peak = json.loads(subprocess.check_output(command, timeout=TIME_CAP))
+    cold, warm, peak, card = json.loads(subprocess.check_output(command, timeout=TIME_CAP))
     growth = share = ""
     if t.size == "usual":
         usual[name] = warm / case.cost
@@ -62,14 +63,19 @@ def row(run: Run, t: Inputs, name: str, case: Case, usual: dict[str, float]) -> 
         with warnings.catch_warnings(action="ignore"):
             peer, time = min(case.peers(importlib.import_module(f"{__name__}.recipes")), key=lambda each: each[1])
         versus = [peer, *run.ratio(warm, time, case.goal, NOISE if case.goal == 1 else 0)[2:]]
-    return [name, seconds(cold), seconds(warm), run.target(f"{peak:.2f} GB", peak < MEMORY), growth, share, *versus]
+    used, most = (card, CARD) if run.on_gpu else (peak, LIBRARIES + COPIES * t.values * 8e-9)
+    return [name, seconds(cold), seconds(warm), run.target(f"{used:.2f} GB", used < most), growth, share, *versus]
 
 
 def auto(run: Run, t: Inputs) -> Iterator[list[str]]:
-    for function in gp.rank_pairs, gp.cointegration, gp.select_partners:
-        turns = [
-            [timed(partial(function, t.prices, device=name), budget=0.1)[0] for name in ("auto", "cpu")]
-            for _ in range(5)
-        ]
-        chosen, cpu = map(min, zip(*turns, strict=True))
-        yield [function.__name__, seconds(chosen), seconds(cpu), run.target("no slower", chosen <= cpu * (1 + NOISE))]
+    def warm(device: str) -> float:
+        return timed(partial(gp.rank_pairs, t.prices, device=device), budget=0.1)[0]
+
+    def cold(device: str) -> float:
+        table = f"gp.simulate_market({t.assets}, {t.bars}).prices"
+        return replace(run, device="cpu").fresh(table, f"gp.rank_pairs(prices, device={device!r})").call
+
+    for measure in cold, warm:
+        chosen, cpu = map(min, zip(*([measure("auto"), measure("cpu")] for _ in range(5)), strict=True))
+        verdict = run.target("no slower", chosen <= cpu * (1 + NOISE))
+        yield [f"rank_pairs, {measure.__name__}", seconds(chosen), seconds(cpu), verdict]

@@ -129,16 +129,14 @@ def _clusters(t: Inputs, on: dict[str, Any]) -> dict[str, Case]:
 
 
 def _models(t: Inputs, on: dict[str, Any]) -> dict[str, Case]:
-    p, series, pairs, groups = t.prices, t.series, t.copula_pairs, t.vine_groups
-    count, fitted, on_copulas = series.shape[1], cache(lambda: gp.auto_arima(series, **on)), on | {"families": FAMILIES}
+    p, pairs, groups = t.prices, t.copula_pairs, t.vine_groups
+    count, fitted, on_copulas = t.assets, cache(lambda: gp.auto_arima(p, **on)), on | {"families": FAMILIES}
     return {
-        "auto_arima": Case(lambda: gp.auto_arima(series, **on), series.size, lambda r: r.arima(t, count, choose=1)),
-        "Arima.predict": Case(
-            lambda: fitted().predict(series, **on), series.size, lambda r: r.arima(t, count, apply=1)
-        ),
+        "auto_arima": Case(lambda: gp.auto_arima(p, **on), t.values, lambda r: r.arima(t, count, choose=1)),
+        "Arima.predict": Case(lambda: fitted().predict(p, **on), t.values, lambda r: r.arima(t, count, apply=1)),
         "forecast": Case(
-            lambda: gp.forecast(series, start=t.bars - 105, **on),
-            series.size,
+            lambda: gp.forecast(p, start=t.bars - 105, **on),
+            t.values,
             lambda r: r.arima(t, count, choose=1, refit=4, apply=5),
         ),
         "fit_copulas": Case(
@@ -177,9 +175,9 @@ def _trading(t: Inputs, on: dict[str, Any]) -> dict[str, Case]:
         "backtest Kalman": backtest(t.pairs, gp.Kalman(), lambda r: r.kalman_filter(t)),
         "backtest PolynomialLasso": backtest(t.pairs, gp.PolynomialLasso(), lambda r: r.lasso(t)),
         "backtest Quantile": backtest(
-            t.arima_pairs,
+            t.pairs,
             gp.Quantile(refit_every=every),
-            lambda r: r.arima(t, len(t.arima_pairs), choose=0.5, refit=3, apply=4),  # on 50% to 100% of the bars
+            lambda r: r.arima(t, len(t.pairs), choose=0.5, refit=3, apply=4),  # on 50% to 100% of the bars
         ),
         "backtest Copula": backtest(
             t.copula_pairs, gp.Copula(families=FAMILIES), lambda r: r.vines(t, t.copula_pairs, t.half)

@@ -3,13 +3,16 @@
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 from benchmarks.everything.inputs import Inputs
-from benchmarks.measure import Run, once, seconds
+from benchmarks.measure import MEMORY_CAP, TIME_CAP, Run, once, seconds
 
 #: Runs a command, and then prints its peak memory.
-_PROGRAM = """
-import sys
+_PROGRAM = f"""
+import resource, sys
+if "cpu" in sys.argv:
+    resource.setrlimit(resource.RLIMIT_DATA, ({MEMORY_CAP}, {MEMORY_CAP}))
 from gpupairs.cli import main
 try:
     status = main(sys.argv[1:])
@@ -26,7 +29,7 @@ def lines(t: Inputs, device: str) -> dict[str, list[str]]:
     on, out = ["--device", device], ["--out", str(t.folder / "out.csv"), "--report", str(t.folder / "out.html")]
     with_a_file = {
         "check": ["check", file],
-        "partners": ["partners", file, "--method", "traditional", *on],
+        "partners": ["partners", file, *on],
         "rank": ["rank", file, "--measure", "spearman", "--top", "1000", *on],
         "pairs": ["pairs", file, *on],
         "pairs --out --report": ["pairs", file, *on, *out],
@@ -40,6 +43,6 @@ def commands(run: Run, t: Inputs) -> Iterator[list[str]]:
     for name, words in lines(t, run.device).items():
         if run.wants(f"gpupairs {name}"):
             command = [sys.executable, "-c", _PROGRAM, *words]
-            time, output = once(lambda command=command: subprocess.check_output(command, stderr=subprocess.DEVNULL))
+            time, output = once(partial(subprocess.check_output, command, stderr=subprocess.DEVNULL, timeout=TIME_CAP))
             goal = run.target(seconds(AT_ONCE), time < AT_ONCE) if name == "--help" else ""
             yield [f"`gpupairs {name}`", seconds(time), f"{int(output.split()[-1]) * 1024 / 1e9:.2f} GB", goal]

@@ -12,8 +12,8 @@ import pyarrow.csv
 SIZES = {"small": (30, 250), "usual": (500, 1_260), "wide": (5_000, 2_500), "long": (400, 25_000)}
 #: Rankings keep this many pairs.
 TOP = 1_000
-#: A model's cost is simply proportional to its number of series or groups, so it runs on this many values only.
-_ARIMA_VALUES, _COPULA_VALUES = 500_000, 50_000
+#: All the copulas would take hours. So many pairs and vines are fitted.
+_COPULAS = {"small": (15, 7), "usual": (40, 6), "wide": (400, 16), "long": (20, 2)}
 
 
 class Inputs:
@@ -37,10 +37,7 @@ class Inputs:
 
         self.pairs = list(map(tuple, names.reshape(-1, 2)))
         self.groups = list(map(tuple, names[: assets // 4 * 4].reshape(-1, 4)))
-        self.series = self.prices.iloc[:, : _ARIMA_VALUES // bars]
-        self.arima_pairs = self.pairs[: self.series.shape[1] // 2]
-        self.copula_pairs = self.pairs[: _COPULA_VALUES // bars]
-        self.vine_groups = self.groups[: max(_COPULA_VALUES // bars // 6, 1)]
+        self.copula_pairs, self.vine_groups = self.pairs[: _COPULAS[size][0]], self.groups[: _COPULAS[size][1]]
         self.windows = {"formation": min(self.half, 252), "trading": min(self.half // 2, 126)}
         self.periods = len(range(self.windows["formation"], bars - 1, self.windows["trading"]))
 

@@ -1,6 +1,7 @@
 """How the same jobs are done without gpupairs. Each function yields the names and seconds of its peers.
 
-A peer goes from the price table to a labelled result, and is spared cleaning. One that loops over items is timed on
+A peer goes from the price table to a labelled result, and is spared cleaning. Where no library has the job, it is
+the usual few lines of pandas or of `np.polyfit`. One that loops over items is timed on
 one or a few, and scaled.
 """
 
@@ -56,6 +57,7 @@ def returns(prices: pd.DataFrame) -> np.ndarray:
 
 def read_csv(t: Inputs) -> Times:
     yield "pandas", best(lambda: pd.read_csv(t.csv, index_col=0, parse_dates=True))
+    yield "pandas with Arrow", best(lambda: pd.read_csv(t.csv, index_col=0, engine="pyarrow"))
 
 
 def read_parquet(t: Inputs) -> Times:
@@ -111,6 +113,7 @@ def rank_pairs(t: Inputs, measure: str) -> Times:
     x, y = returns(t.prices.iloc[:, :2]).T
     upper = partial(squareform, checks=False)
     if measure == "kendall":
+        hyper_corr.kendalltau(x, y)  # it compiles
         yield "SciPy", best(lambda: stats.kendalltau(x, y)) * t.all_pairs
         yield "hyper-corr", best(lambda: hyper_corr.kendalltau(x, y)) * t.all_pairs
     elif measure == "van_der_waerden":
@@ -256,7 +259,8 @@ def vines(t: Inputs, groups: list[tuple[str, ...]], train: int | None = None) ->
         vine = pv.Vinecop.from_data(u[:train], controls, structure=pv.CVineStructure([*range(1, len(group) + 1)]))
         return vine.rosenblatt(u[train:]) if train else vine
 
-    yield "pyvinecopulib", best(lambda: list(map(fit, groups[:2]))) * len(groups) / len(groups[:2])
+    sample = groups[: max(5_000 // t.bars, 1)]
+    yield "pyvinecopulib", best(lambda: list(map(fit, sample))) * len(groups) / len(sample)
 
 
 def kalman_filter(t: Inputs) -> Times:

@@ -24,6 +24,7 @@ TILE_BYTES = 4 << 20
 
 #: Rows for each eigenvector that is wanted, from which on finding them all is slower.
 _LANCZOS_SIZE = 20
+_DISTINCT = 1e-7
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -80,7 +81,9 @@ class Cpu(Device):
             from scipy.sparse.linalg import ArpackError, eigsh
 
             with suppress(ArpackError):
-                return tuple(eigsh(matrix, count, which="LA", v0=np.random.default_rng(0).random(len(matrix))))
+                values, vectors = eigsh(matrix, count + 1, which="LA", v0=np.random.default_rng(0).random(len(matrix)))
+                if np.diff(values).min() > _DISTINCT * values[-1]:  # among equal ones it would pick at random
+                    return values, vectors
         return super().largest_eigenpairs(matrix, count)
 
     def describe(self) -> str:

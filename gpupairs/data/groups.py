@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpupairs.data.names import name_order
 from gpupairs.data.universe import EXCLUDED, Universe, load_universe
 from gpupairs.errors import InputError, listing
 
@@ -91,10 +92,10 @@ def load_groups(prices: Any, names: np.ndarray, *, min_bars: int) -> tuple[Unive
     return universe.part(assets), groups
 
 
-def renumber(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The assets that the groups hold, rising, and each member's place among those."""
-    held = np.bincount(members.ravel()) > 0
-    return np.flatnonzero(held), (np.cumsum(held) - 1)[members]
+def renumber(members: np.ndarray, sort: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    """The assets that the groups hold, rising or else as they come, and each member's place among those."""
+    places, assets = pd.factorize(members.ravel(), sort=sort)
+    return assets, places.reshape(members.shape)
 
 
 def repeats_an_asset(members: np.ndarray) -> np.ndarray:
@@ -129,8 +130,11 @@ def pairs_within(labels: pd.Series) -> pd.DataFrame:
 
 
 def _encode(names: np.ndarray) -> tuple[np.ndarray, pd.Index]:
-    codes, labels = pd.factorize(names, use_na_sentinel=False)
-    return codes, pd.Index(labels.tolist(), tupleize_cols=False)
+    """Codes and labels. pandas slices a MultiIndex by its codes, so they must sort as the labels do."""
+    codes, distinct = pd.factorize(names, use_na_sentinel=False)
+    labels = pd.Index(distinct.tolist(), tupleize_cols=False)
+    order = name_order(labels)
+    return order.argsort()[codes], labels.take(order)
 
 
 def _is_collection(value: object) -> bool:

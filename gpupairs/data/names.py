@@ -19,7 +19,7 @@ def name_order(names: pd.Index) -> np.ndarray:
 
 def numbered(names: pd.Index) -> dict[Hashable, int]:
     """The position of each name."""
-    return {name: position for position, name in enumerate(names.to_numpy(dtype=object))}
+    return {_key(name): position for position, name in enumerate(names.to_numpy(dtype=object))}
 
 
 def look_up(positions: Mapping[Hashable, int], names: Iterable[Any], role: str = "asset") -> np.ndarray:
@@ -32,8 +32,14 @@ def look_up(positions: Mapping[Hashable, int], names: Iterable[Any], role: str =
     except (KeyError, TypeError):
         if not all(map(pd.api.types.is_hashable, names)):
             raise InputError(f"each {role} must be the name of a column, not {listing(names, 2)}") from None
-        unknown = dict.fromkeys(name for name in names if name not in positions)
-        raise InputError(f"unknown {role} {listing(unknown)}; the table has {listing(positions, 3)}") from None
+    if unknown := dict.fromkeys(name for name in names if _key(name) not in positions):
+        raise InputError(f"unknown {role} {listing(unknown)}; the table has {listing(positions, 3)}")
+    return np.array([positions[_key(name)] for name in names])
+
+
+def _key(name: Hashable) -> Hashable:
+    """A dict finds NaN only as the very same object."""
+    return np.nan if isinstance(name, float) and name != name else name
 
 
 def column_positions(table: pd.DataFrame, names: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ def sectors_of(assets: pd.Index, table: Any) -> pd.Series:
         raise InputError(f"the sectors list {listing(sectors.index[sectors.index.duplicated()])} more than once")
     rows = sectors.index.get_indexer(assets)
     if sectors.dtype.kind == "i":  # a clustering's labels, in which -1 is noise
-        clustered = np.append(sectors >= 0, True)[rows]
+        clustered = np.append((sectors >= 0).to_numpy(bool, na_value=True), True)[rows]
         assets, rows = assets[clustered], rows[clustered]
     known = np.append(sectors.notna(), False)[rows]
     if len(known) and not known.any():

@@ -18,7 +18,7 @@ EXCLUDED = -1
 
 @dataclass(frozen=True, eq=False)
 class Prices:
-    """Some `rows` of a host `table`. A slice gathers them, so that a tile at a time is copied and never the whole."""
+    """Some `rows` of a host `table`. A slice gathers those of one tile, so they need never be copied all at once."""
 
     table: np.ndarray
     rows: np.ndarray

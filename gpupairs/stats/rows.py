@@ -16,6 +16,8 @@ def each_row(device: Device, work: Callable[[slice], object], series: Array) -> 
 
 def returns_of(device: Device, prices: Prices) -> Array:
     """Each bar's price over the one before, less one. Shape (assets, bars - 1)."""
+    if len(prices.rows) < len(prices.table):  # the other rows need not be copied to the device
+        prices = Prices(prices[:], np.arange(len(prices.rows)))
     table, assets = device.array(prices.table), device.array(prices.rows)
     out = device.xp.empty((len(assets), table.shape[1] - 1))
     each_row(device, lambda rows: _returns(device, len(out[rows]), table, assets[rows], out[rows]), out)

@@ -4,12 +4,13 @@ A series may start late or end early. One with a gap in between, or an infinite 
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from gpupairs.backend import Array, Device, DeviceName, map_tiles, on_host, open_device
+from gpupairs.backend import Array, Device, DeviceName, map_tiles, on_host, open_device, resources
 from gpupairs.data.calendar import infer_bars_per_year, time_order
 from gpupairs.data.groups import OK
 from gpupairs.data.reading import as_table
@@ -98,7 +99,8 @@ def half_life(table: Any, *, device: DeviceName = "auto", progress: bool = True)
     def measure(chosen: Device, centred: Array, means: Array) -> list[Array]:
         return [half_lives(chosen, series_moments(chosen, centred, means, 0), centred.shape[1])]
 
-    return _one_value(as_table(on_host(table)), measure, "half_life", 4, device, progress)
+    with _unshared_if_small(table := as_table(on_host(table))):
+        return _one_value(table, measure, "half_life", 4, device, progress)
 
 
 def crossings(
@@ -115,7 +117,8 @@ def crossings(
     def measure(chosen: Device, centred: Array, means: Array) -> list[Array]:
         return [mean_crossings(chosen, centred) * (year / centred.shape[1])]
 
-    return _one_value(table, measure, "crossings_per_year", 2, device, progress)
+    with _unshared_if_small(table):
+        return _one_value(table, measure, "crossings_per_year", 2, device, progress)
 
 
 def spans(values: np.ndarray, least: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -132,6 +135,11 @@ def spans(values: np.ndarray, least: int) -> tuple[np.ndarray, np.ndarray, np.nd
         status[odd[broken | np.isinf(rows).any(axis=1)]] = "gaps"
     status[lengths < least] = "too short"
     return first, lengths, status
+
+
+def _unshared_if_small(table: pd.DataFrame) -> AbstractContextManager[None]:
+    """One pass over a million values is done before threads have started."""
+    return resources(threads=1 if len(table) * table.shape[1] < 1 << 20 else None)
 
 
 def _one_value(

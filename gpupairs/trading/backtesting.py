@@ -100,8 +100,7 @@ def backtest(
         against = benchmark_returns(benchmark, history.table, bars)
         orders = trial.orders(strategy, terms)
     books = settle(tape, orders, members, bars, terms)
-    if len(orders.group):
-        _warn_of_unscored(tape, members, trial)
+    _warn_of_unscored(tape, members, trial)
     warn_of_doubts(tape, books, strategy, history.settings["spike"])
     return Backtest(terms, tape, books, against)
 
@@ -183,13 +182,13 @@ def warn_of_doubts(tape: Tape, books: Books, strategy: Strategy, spike: float | 
 def _warn_of_unscored(tape: Tape, members: np.ndarray, trial: Trial) -> None:
     if trial.unscored.any():
         names = listing(map(tuple, tape.names.to_numpy(dtype=object)[members[trial.unscored]]), 3)
-        warn(f"these groups stay flat, as a leg has too few prices, is constant or copies another: {names}")
+        warn(f"these groups have no score and stay flat; a leg may lack prices, be constant or copy another: {names}")
 
 
 def _prepare(
     device: Device, history: History, pairs: Any, strategy: Any, start: Any, delisting_return: float
 ) -> tuple[Tape, np.ndarray, Trial, Strategy]:
-    assets, members = renumber(tradable_groups(history.table, pairs))
+    assets, members = renumber(tradable_groups(history.table, pairs), sort=False)
     tape = read_tape(history, assets, delisting_return)
     if isinstance(strategy, pd.DataFrame | pd.Series):
         given = tape.index.isin(strategy.index)

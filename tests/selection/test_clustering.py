@@ -12,7 +12,7 @@ import gpupairs as gp
 from gpupairs.backend import estimators
 from gpupairs.selection.clustering import optics
 from gpupairs.selection.clustering.methods import METHODS
-from tests.tables import random_prices, shuffled
+from tests.tables import from_returns, random_prices, shuffled
 
 MARKET = gp.simulate_market(60, 500, n_sectors=5)
 PRICES = MARKET.prices
@@ -188,3 +188,10 @@ def test_a_few_components_of_many_assets_equal_those_of_the_full_decomposition(d
     few, every = gp.pca(prices, 10, device="cpu"), gp.pca(prices, 240, device="cpu")
     pd.testing.assert_frame_equal(few.loadings, every.loadings.iloc[:, :10], atol=1e-9)
     assert_series_equal(few.explained_variance, every.explained_variance[:10], atol=1e-13)
+
+
+def test_equal_eigenvalues_give_the_components_of_the_full_decomposition():
+    waves = np.sin(np.outer(np.arange(120), np.arange(1, 7)) * 2 * np.pi / 120)  # orthogonal, and equally strong
+    prices = from_returns(0.01 * np.repeat(waves, 15, axis=1))
+    few, every = gp.pca(prices, 3, device="cpu"), gp.pca(prices, 90, device="cpu")
+    pd.testing.assert_frame_equal(few.loadings, every.loadings.iloc[:, :3])

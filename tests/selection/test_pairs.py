@@ -110,3 +110,11 @@ def test_bad_input(options, message):
 def test_clusters_that_have_seen_the_holdout_are_refused():
     with pytest.raises(gp.InputError, match="past the prices to select on"):
         gp.select_pairs(PRICES, gp.cluster(PRICES, device="cpu"), holdout=100, device="cpu")
+
+
+def test_sectors_may_be_whole_numbers_with_gaps():
+    prices = gp.simulate_market(5, 200).prices
+    sectors = pd.Series([0, 0, 0, None, -1], prices.columns, "Int64")
+    with pytest.warns(gp.GpupairsWarning, match="no sector.*: 'S3'$"):
+        found = gp.select_pairs(prices, sectors, max_p=1, max_hurst=9, min_crossings=0, device="cpu")
+    assert set(found.candidates[["a", "b"]].to_numpy().ravel()) == {"S0", "S1", "S2"}

@@ -205,3 +205,18 @@ def test_spreads_fit_bare_names(device):
 def test_bad_input(options, message):
     with pytest.raises(gp.InputError, match=message):
         gp.cointegration(**{"prices": PRICES} | options)
+
+
+def test_the_columns_of_groups_sort_and_slice_by_name():
+    prices = gp.simulate_market(6, 100).prices
+    found = gp.spreads(prices, [("S4", "S5"), ("S0", "S3"), ("S2", "S1")], device="cpu")
+    assert [a for a, _ in found.columns.sortlevel(0)[0]] == ["S0", "S2", "S4"]
+    with pytest.raises(pd.errors.UnsortedIndexError):
+        found.loc[:, "S0":"S2"]
+    assert found.sort_index(axis=1).loc[:, "S0":"S2"].shape[1] == 2
+
+
+def test_a_column_without_a_name_is_found_again():
+    prices = gp.simulate_market(3, 100).prices.set_axis([9.0, np.nan, 1.0], axis=1)
+    found = gp.spreads(prices, gp.rank_pairs(prices, device="cpu"), device="cpu")
+    assert found.notna().sum().tolist() == [100] * 3

@@ -80,6 +80,7 @@ def test_options_are_checked_and_frozen():
             make()
 
 
+@pytest.mark.filterwarnings("ignore:these groups have no score")
 def test_an_idle_run_says_why():
     with pytest.warns(gp.GpupairsWarning, match="window=20 may be too long.*twins.*failed"):
         gp.backtest(PRICES.assign(S1=2 * PRICES["S0"]), [("S0", "S1")], gp.Copula(method="tau"), start=200)

@@ -148,3 +148,7 @@ def test_signals_names_a_group_that_cannot_be_fitted(device):
     prices = gp.simulate_market(4, 200).prices.assign(Flat=5.0)
     with pytest.warns(gp.GpupairsWarning, match=r"stay flat.*: \('S0', 'Flat'\)$"):
         gp.signals(prices, [("S0", "S1"), ("S0", "Flat"), ("S2", "S3")], device=device)
+
+
+def test_holdings_are_in_the_order_of_the_pairs():
+    assert list(gp.backtest(PRICES, [("S3", "S1"), ("S0", "S3")], device="cpu").holdings) == ["S3", "S1", "S0"]

@@ -169,7 +169,7 @@ def _read_ragged(lines: Iterable[str], separator: str, skipped: int, model: Row)
 
 def _refuse_open_quotes(header: Sequence[Row], columns: Sequence[pa.ChunkedArray], separator: str, data: bytes) -> None:
     """Refuse a stray quote, which takes in the rows up to the next one, or all the rest, as part of one cell."""
-    if any(_holds_rows(cell, separator, 2) for row in header[-1:] for cell in row if "\n" in cell):
+    if any(_holds_rows(cell, separator, len(row)) for row in header[-1:] for cell in row if "\n" in cell):
         raise InputError("a quote in the header is never closed in that row; remove it")
     for column in filter(_has_line_breaks, columns):
         for at in pc.indices_nonzero(pc.match_substring_regex(column, r"[\r\n]")).to_pylist():
@@ -185,6 +185,12 @@ def _has_line_breaks(column: pa.ChunkedArray) -> bool:
 
 
 def _holds_rows(cell: str, separator: str, width: int) -> bool:
-    """Whether a cell goes on with a line that has a date or a price among at least `width` cells."""
-    rows = ([part.strip('" ') for part in line.split(separator)] for line in cell.splitlines()[1:])
-    return any(is_date(part) or PLAIN_DECIMAL.fullmatch(part) for row in rows if len(row) >= width for part in row)
+    """Whether a cell goes on with a line of data: a date and a number, or `width` cells with a price among them."""
+    for line in cell.splitlines()[1:]:
+        parts = [part.strip('" ') for part in line.split(separator)]
+        dates = list(filter(is_date, parts))
+        if dates and any(is_number(part) for part in parts if part != dates[0]):
+            return True
+        if len(parts) >= width and any(map(PLAIN_DECIMAL.fullmatch, parts)):
+            return True
+    return False

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from gpupairs.backend import Device, map_tiles
 from gpupairs.backend.estimators import CUML, CUPY, SKLEARN, engine_of, estimator
@@ -136,16 +136,17 @@ def kmeans(
     engine = library_for(device)
     models = [estimator(engine, "KMeans", n_clusters=int(size), n_init=n_init, random_state=seed) for size in sizes]
 
+    libraries = ThreadpoolController()
+
     def fit(tile: slice) -> list[np.ndarray]:
-        with threadpool_limits(1, "openmp"):  # the tiles use the cores, and sums keep one order
+        with libraries.limit(limits=1, user_api="openmp"):  # the tiles use the cores, and sums keep one order
             return [np.asarray(model.fit_predict(points)) for model in models[tile]]
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Number of distinct clusters")  # duplicates; the labels are still right
-        tiles = map_tiles(device, fit, len(models), item_bytes=device.tile_bytes // 4, label="k-means")
+        tiles = map_tiles(device, fit, len(models), item_bytes=points.nbytes * n_init // 2, label="k-means", rounds=8)
     partitions = [labels for tile in tiles for labels in tile]
-    table = pd.DataFrame(points)
-    within = np.array([((table - table.groupby(labels).transform("mean")) ** 2).sum().sum() for labels in partitions])
+    within = np.array([_distortion(points, labels) for labels in partitions])
     between = points.var(axis=0).sum() * len(points) - within
     ratio = between * (len(points) - sizes) / np.maximum(within * (sizes - 1), 1e-300)
     scores = np.array(silhouettes(device, points, partitions))
@@ -155,6 +156,12 @@ def kmeans(
         {"distortion": within, "silhouette": scores, "calinski_harabasz": ratio}, pd.Index(sizes, name="k")
     )
     return Partition(partitions[best], engine, {"k": int(sizes[best])}, curves)
+
+
+def _distortion(points: np.ndarray, labels: np.ndarray) -> float:
+    """The sum of the squared distances to the clusters' means."""
+    members = labels[:, None] == np.unique(labels)
+    return float(((points - members @ (members.T @ points / members.sum(axis=0)[:, None])) ** 2).sum())
 
 
 def library_for(device: Device) -> str:

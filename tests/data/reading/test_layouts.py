@@ -290,3 +290,15 @@ def test_a_remark_may_span_lines(save, wide, same):
 
 def test_a_note_under_a_shorter_calendar_is_skipped(save, wide, same):
     same(read_prices(save(SPELLINGS["a calendar per asset"].replace("1250,,", "1250,delisted,"))), wide)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'date,"Bund\n2.5, 2030",B\n2024-01-30,1.5,3\n2024-01-31,2.5,4\n',
+        'date,A,B\n2024-01-30,1.5,3\n2024-01-31,2.5,4\n"Disclaimer\nUpdated,2020-01-31,by us"\n',
+    ],
+)
+def test_a_closed_quote_may_hold_a_line_that_is_not_data(tmp_path, text):
+    (file := tmp_path / "prices.csv").write_text(text)
+    assert gp.read_prices(file).to_numpy().tolist() == [[1.5, 3], [2.5, 4]]
