@@ -4,7 +4,6 @@ A series may start late or end early. One with a gap in between, or an infinite 
 """
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import Any, Literal
 
 import numpy as np
@@ -26,6 +25,8 @@ from gpupairs.stats.rows import centre
 Statistic = Callable[[Device, Array, Array], list[Array]]
 
 _TERMS = {"n": 0, "c": 1, "ct": 2}
+#: The crossings of this many values are counted before threads have started.
+_QUICK_COUNT = 1 << 20
 
 
 def adf(
@@ -99,8 +100,7 @@ def half_life(table: Any, *, device: DeviceName = "auto", progress: bool = True)
     def measure(chosen: Device, centred: Array, means: Array) -> list[Array]:
         return [half_lives(chosen, series_moments(chosen, centred, means, 0), centred.shape[1])]
 
-    with _unshared_if_small(table := as_table(on_host(table))):
-        return _one_value(table, measure, "half_life", 4, device, progress)
+    return _one_value(as_table(on_host(table)), measure, "half_life", 4, device, progress)
 
 
 def crossings(
@@ -117,7 +117,7 @@ def crossings(
     def measure(chosen: Device, centred: Array, means: Array) -> list[Array]:
         return [mean_crossings(chosen, centred) * (year / centred.shape[1])]
 
-    with _unshared_if_small(table):
+    with resources(threads=1 if len(table) * table.shape[1] < _QUICK_COUNT else None):
         return _one_value(table, measure, "crossings_per_year", 2, device, progress)
 
 
@@ -135,11 +135,6 @@ def spans(values: np.ndarray, least: int) -> tuple[np.ndarray, np.ndarray, np.nd
         status[odd[broken | np.isinf(rows).any(axis=1)]] = "gaps"
     status[lengths < least] = "too short"
     return first, lengths, status
-
-
-def _unshared_if_small(table: pd.DataFrame) -> AbstractContextManager[None]:
-    """One pass over a million values is done before threads have started."""
-    return resources(threads=1 if len(table) * table.shape[1] < 1 << 20 else None)
 
 
 def _one_value(

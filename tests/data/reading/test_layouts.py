@@ -301,4 +301,4 @@ def test_a_note_under_a_shorter_calendar_is_skipped(save, wide, same):
 )
 def test_a_closed_quote_may_hold_a_line_that_is_not_data(tmp_path, text):
     (file := tmp_path / "prices.csv").write_text(text)
-    assert gp.read_prices(file).to_numpy().tolist() == [[1.5, 3], [2.5, 4]]
+    assert read_prices(file).to_numpy().tolist() == [[1.5, 3], [2.5, 4]]
