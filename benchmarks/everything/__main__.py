@@ -11,7 +11,7 @@ from benchmarks.measure import cap_memory, card_memory, once, peak_memory, timed
 from gpupairs.backend import cpu
 
 #: After a first call this long, a second would differ by too little to wait for.
-LONG = 20
+LONG = 30
 
 size, folder, device, name = sys.argv[1:]
 cap_memory(device)
@@ -26,4 +26,4 @@ if (
         sys.executable, sys.orig_argv, os.environ | {"BENCHMARK_AGAIN": ""}
     )  # a cold call finds its kernels compiled
 peaks = peak_memory(), card_memory(device) if "cupy" in sys.modules else 0
-print(json.dumps([cold, cold if cold > LONG else timed(call, budget=0.3, warm_up=False)[0], *peaks]))
+print(json.dumps([cold, cold if cold > LONG else timed(call, budget=1.5, warm_up=False)[0], *peaks]))

@@ -46,9 +46,9 @@ def best(call: Callable[[], Any]) -> float:
     first, _ = once(call)
     if first > 5:
         return first
-    threaded, _ = timed(call, budget=0.1, warm_up=False)
+    threaded, _ = timed(call, budget=0.5, warm_up=False)
     with threadpool_limits(1):
-        return min(threaded, timed(call, budget=0.1, warm_up=False)[0])
+        return min(threaded, timed(call, budget=0.5, warm_up=False)[0])
 
 
 def returns(prices: pd.DataFrame) -> np.ndarray:

@@ -4,11 +4,13 @@ import itertools
 import json
 import sys
 import timeit
+import warnings
 
 import numpy as np
 import pandas as pd
 from arbitragelab_modules import load
 
+warnings.simplefilter("ignore", DeprecationWarning)
 utils = load("vine_copula_partner_selection_utils")
 ranks = pd.DataFrame(np.load(sys.argv[1])[:, :51]).pct_change()[1:].rank(pct=True)
 correlations = ranks.corr()
