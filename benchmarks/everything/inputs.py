@@ -1,4 +1,4 @@
-"""Tables that nothing was tuned on: hourly, weakly correlated, and rounded to cents, so with many ties."""
+"""Tables unlike the other suites': hourly, weakly correlated, and rounded to cents, so with many ties."""
 
 import math
 from functools import cached_property
