@@ -10,10 +10,10 @@ import pyvinecopulib as pv
 
 import gpupairs as gp
 from benchmarks.environments import run_peer
+from benchmarks.everything.cases import FAMILIES
 from benchmarks.measure import Run, print_table, seconds, timed
 
 PAIRS = 500
-NATIVE = ["gaussian", "student", "clayton", "gumbel", "frank", "joe", "bb1"]
 
 
 def main(run: Run) -> None:
@@ -49,7 +49,7 @@ def beside_peers(run: Run, prices: pd.DataFrame, pairs: pd.DataFrame) -> Iterato
         loop, expected = timed(partial(plain_loop, table, chosen[::5]), warm_up=False)
         for threads in None, 1:
             with gp.resources(threads=threads):
-                time, found = ours(table, chosen, families=NATIVE)
+                time, found = ours(table, chosen, families=FAMILIES)
             unrotated = found["log_likelihood"].where(found["rotation"] == 0, np.inf)  # as the loop's all are
             likelihoods = unrotated.to_numpy().reshape(len(chosen), -1)[::5]
             assert (likelihoods > expected - 0.05).all(), "pyvinecopulib found a higher likelihood"
@@ -61,7 +61,7 @@ def plain_loop(prices: pd.DataFrame, pairs: pd.DataFrame) -> np.ndarray:
     returns, found = prices.pct_change().iloc[1:], []
     for a, b in zip(pairs["a"], pairs["b"], strict=True):
         u = pv.to_pseudo_obs(np.column_stack([returns[a], returns[b]]))
-        found.append([pv.Bicop(family=getattr(pv.BicopFamily, name)).fit(u).loglik() for name in NATIVE])
+        found.append([pv.Bicop(family=getattr(pv.BicopFamily, name)).fit(u).loglik() for name in FAMILIES])
     return np.array(found)
 
 

@@ -24,6 +24,7 @@ TILE_BYTES = 4 << 20
 
 #: Rows for each eigenvector that is wanted, from which on finding them all is slower.
 _LANCZOS_SIZE = 20
+#: Eigenvalues closer than this share of the largest count as equal.
 _DISTINCT = 1e-7
 
 _OPTIONS: dict[str, Any] = {

@@ -84,9 +84,10 @@ def load_groups(prices: Any, names: np.ndarray, *, min_bars: int) -> tuple[Unive
     found = universe.locate(names.ravel(), "asset").reshape(names.shape)
     status = np.array([OK], dtype=object).repeat(len(names))
     status[repeats_an_asset(found)] = "repeated asset"
-    reasons = universe.exclusions()
-    for group, member in np.argwhere(found == EXCLUDED)[::-1]:
-        status[group] = f"{names[group, member]} excluded: {reasons[names[group, member]]}"
+    if (excluded := found == EXCLUDED).any():
+        reasons = universe.exclusions()
+        for group, member in np.argwhere(excluded)[::-1]:
+            status[group] = f"{names[group, member]} excluded: {reasons[names[group, member]]}"
     groups = Groups(names, np.full_like(found, EXCLUDED), status)
     assets, groups.members[groups.usable] = renumber(found[groups.usable])
     return universe.part(assets), groups

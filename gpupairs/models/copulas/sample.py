@@ -54,9 +54,12 @@ class Sample:
         assets, members = renumber(members[places])
         returns = returns[assets]
         taus = np.zeros((len(members), size, size))
-        found = _kendall_taus(device, returns[:, :training], members[:, first].ravel(), members[:, second].ravel())
-        taus[:, first, second] = taus[:, second, first] = found.reshape(-1, len(first))
-        return cls(places, members, _marginals(device, returns, training) if len(members) else returns, taus)
+        if len(members):
+            kendall = Kendall(device, device.array(returns[:, :training]))
+            found = kendall.pairs(members[:, first].ravel(), members[:, second].ravel())
+            taus[:, first, second] = taus[:, second, first] = found.reshape(len(members), -1)
+            returns = _marginals(device, returns, training)
+        return cls(places, members, returns, taus)
 
     def map(
         self, device: Device, work: Callable[[Device, slice, np.ndarray, np.ndarray], T], progress: bool
@@ -78,11 +81,6 @@ class Sample:
                 {"item_bytes": 400 * bars, "least": _TILE_BARS // bars} if size == 2 else {"item_bytes": cpu.tile_bytes}
             )
             return map_tiles(cpu, run, count, label="copulas", **tiling) or [run(slice(0))]
-
-
-def _kendall_taus(device: Device, series: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Tau of row ``a[k]`` with row ``b[k]``, from and to the host."""
-    return Kendall(device, device.array(series)).pairs(a, b) if len(a) else np.zeros(0)
 
 
 def check_work(groups: int, size: int, bars: int) -> None:
