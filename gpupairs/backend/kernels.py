@@ -6,6 +6,7 @@ docs/architecture.md lists the subset of Python that both compilers accept.
 
 import ast
 import inspect
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import FunctionType
@@ -15,6 +16,9 @@ import numpy as np
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+#: Python 3.11 counts the depth of a parse for all threads together, and raises SystemError when two overlap.
+_PARSING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,8 @@ class Inline(Generic[P, T]):
     def tree(self) -> ast.Module:
         """The function's syntax at its own line numbers, without what only Python needs."""
         lines, first = inspect.getsourcelines(self.body)
-        tree = ast.increment_lineno(ast.parse("".join(lines)), first - 1)
+        with _PARSING:
+            tree = ast.increment_lineno(ast.parse("".join(lines)), first - 1)
         definition = cast(ast.FunctionDef, tree.body[0])
         definition.decorator_list, definition.returns = [], None
         for parameter in definition.args.args:
